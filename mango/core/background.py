@@ -1,0 +1,56 @@
+"""A private event loop, so that sync callers work inside or outside a loop of their own."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class BackgroundLoop:
+    """An event loop on a daemon thread, started on first use."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._thread: threading.Thread | None = None
+
+    def _running_loop(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            # A forked worker inherits the loop but not its thread.
+            if self._loop is None or self._thread is None or not self._thread.is_alive():
+                self._loop = asyncio.new_event_loop()
+                self._thread = threading.Thread(
+                    target=self._loop.run_forever, name=self._name, daemon=True
+                )
+                self._thread.start()
+            return self._loop
+
+    async def call(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Await `coroutine` on this loop from any other. Cancelling the caller cancels it."""
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._running_loop())
+        return await asyncio.wrap_future(future)
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Block until `coroutine` has finished on this loop. Ctrl-C cancels it."""
+        loop = self._running_loop()
+        if threading.current_thread() is self._thread:
+            # Waiting here for this same loop would never end.
+            return _on_a_loop_of_its_own(coroutine)
+        future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+        try:
+            return future.result()
+        except BaseException:
+            future.cancel()
+            raise
+
+
+def _on_a_loop_of_its_own(coroutine: Coroutine[Any, Any, T]) -> T:
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+run_sync = BackgroundLoop("mango-sync").wait

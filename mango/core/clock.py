@@ -1,0 +1,22 @@
+"""The asker's sense of time."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clock:
+    """One instant, a time zone and the first day of the week (0 is Monday), fixed for a turn."""
+
+    time_zone: str = "UTC"
+    week_start: int = 0
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+    @property
+    def local_now(self) -> datetime:
+        return self.now.astimezone(self.zone)

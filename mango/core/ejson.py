@@ -1,0 +1,57 @@
+"""BSON values as relaxed Extended JSON that loses nothing, not even in JavaScript."""
+
+import json
+import math
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from bson import Binary, json_util
+from bson.binary import UUID_SUBTYPE, UuidRepresentation
+from bson.codec_options import DatetimeConversion
+
+MAX_SAFE_INTEGER = 2**53 - 1
+
+_OPTIONS = json_util.JSONOptions(
+    json_mode=json_util.JSONMode.RELAXED,
+    tz_aware=True,
+    uuid_representation=UuidRepresentation.STANDARD,
+    datetime_conversion=DatetimeConversion.DATETIME_AUTO,
+)
+
+
+def to_json(value: Any) -> Any:
+    """Plain JSON data for a BSON value. Key order is kept, and plain JSON passes unchanged."""
+    if value is None or type(value) in (str, bool):
+        return value
+    if isinstance(value, int):
+        return int(value) if abs(value) <= MAX_SAFE_INTEGER else {"$numberLong": str(int(value))}
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    if isinstance(value, Binary) and value.subtype == UUID_SUBTYPE and len(value) == 16:
+        value = UUID(bytes=bytes(value))
+    if isinstance(value, UUID):
+        return {"$uuid": str(value)}
+    if isinstance(value, Decimal):
+        return {"$numberDecimal": str(value)}
+    return json.loads(json_util.dumps(value, json_options=_OPTIONS))
+
+
+def dumps(value: Any, *, indent: int | None = None) -> str:
+    separators = (",", ":") if indent is None else None
+    return json.dumps(to_json(value), ensure_ascii=False, indent=indent, separators=separators)
+
+
+def loads(text: str) -> Any:
+    """The inverse of `dumps`, for text that Mango wrote. Queries go through `mango.mql.parse`."""
+    return json_util.loads(text, json_options=_OPTIONS)
+
+
+def from_json(value: Any) -> Any:
+    """The inverse of `to_json`."""
+    return loads(json.dumps(value))

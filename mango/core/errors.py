@@ -1,0 +1,71 @@
+"""Errors, named for what happens next. Every message is fit to show to the person who asked."""
+
+
+class MangoError(Exception):
+    """An expected failure, whose message gives the cause and the remedy."""
+
+    code = "failed"
+    retryable = False
+
+    def __init__(self, message: str = "", *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        if code is not None:
+            self.code = code
+
+
+class QueryError(MangoError):
+    """The query is wrong and can be rewritten. The model is told, and uses one retry.
+
+    A message that quotes stored values must come with `without_values`, which is what a model
+    in private mode is told instead.
+    """
+
+    code = "invalid_query"
+
+    def __init__(
+        self, message: str, *, code: str | None = None, without_values: str | None = None
+    ) -> None:
+        super().__init__(message, code=code)
+        self.without_values = without_values or message
+
+
+class QueryTimeout(QueryError):
+    """The query ran past its time limit. The model may try a cheaper one."""
+
+    code = "query_timeout"
+
+
+class DatabaseUnavailable(MangoError):
+    """MongoDB cannot be reached or refuses the sign-in. The turn ends."""
+
+    code = "database_unavailable"
+    retryable = True
+
+
+class ModelError(MangoError):
+    """The language model could not be used, even after backing off. The turn ends."""
+
+    code = "model_error"
+
+    def __init__(self, message: str, *, code: str | None = None, retryable: bool = False) -> None:
+        super().__init__(message, code=code)
+        self.retryable = retryable
+
+
+class AccessDenied(MangoError):
+    """Raised by a middleware or a Policy to refuse. In a tool call, the model is told why."""
+
+    code = "access_denied"
+
+    def __init__(self, message: str = "Access denied.", *, code: str | None = None) -> None:
+        super().__init__(message, code=code)
+
+
+class ApprovalRequired(MangoError):
+    """Raised in `before_tool` to pause the turn until a person approves or rejects the call."""
+
+    code = "approval_required"
+
+    def __init__(self, message: str = "This step needs your approval.") -> None:
+        super().__init__(message)

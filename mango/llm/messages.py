@@ -1,0 +1,68 @@
+"""What is sent to a language model and what comes back, in no vendor's terms."""
+
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from typing import Any, Literal, Self
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool_name: str
+    tool_args: dict[str, Any]
+    tool_call_id: str = ""
+
+
+@dataclass(frozen=True)
+class Message:
+    """`role` is "user", "assistant" or "tool".
+
+    `provider_data` is plain JSON that only the adapter which wrote it reads, such as signed
+    thinking blocks. It lasts for one turn, since signatures bind to that turn's prompt.
+    """
+
+    role: str
+    content: str
+    tool_call_id: str | None = None
+    _: KW_ONLY
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_name: str | None = None
+    is_error: bool = False
+    provider_data: dict[str, Any] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"tool_calls": [asdict(call) for call in self.tool_calls]}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        calls = tuple(ToolCall(**call) for call in data["tool_calls"])
+        return cls(**{**data, "tool_calls": calls})
+
+
+@dataclass(frozen=True)
+class SystemPromptPart:
+    """A cacheable part is the same for every question, and comes before those that are not."""
+
+    text: str
+    cacheable: bool = False
+
+
+@dataclass(frozen=True)
+class LLMResponse:
+    """`input_tokens` includes `cached_tokens`.
+
+    `finish` is "cut" when the reply stopped early (a token limit, a dropped stream, arguments
+    that do not parse). Nothing in such a reply is run or shown.
+    """
+
+    text: str | None = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    _: KW_ONLY
+    cached_tokens: int = 0
+    finish: Literal["complete", "cut", "refused"] = "complete"
+    provider_data: dict[str, Any] | None = None
+
+    @property
+    def has_tool_calls(self) -> bool:
+        return bool(self.tool_calls)

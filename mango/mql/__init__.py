@@ -1,0 +1,1 @@
+"""Parse, check, repair and describe MongoDB queries."""

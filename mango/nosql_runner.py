@@ -1,0 +1,121 @@
+"""The reads that Mango needs from a database. Every query reaches it as a pipeline."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Literal
+
+import bson
+from bson.binary import UuidRepresentation
+from bson.codec_options import CodecOptions, DatetimeConversion
+
+from mango.core.query import Document, Pipeline
+
+DEFAULT_TIMEOUT_SECONDS = 30.0
+MAX_RESULT_BYTES = 4_000_000
+
+CODEC_OPTIONS: CodecOptions[Document] = CodecOptions(
+    tz_aware=True,
+    uuid_representation=UuidRepresentation.STANDARD,
+    datetime_conversion=DatetimeConversion.DATETIME_AUTO,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectionInfo:
+    name: str
+    kind: Literal["collection", "view", "timeseries"] = "collection"
+    time_field: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexInfo:
+    """`keys` pairs each path with 1, -1 or a kind; a text index lists the paths that it covers."""
+
+    name: str
+    keys: tuple[tuple[str, int | str], ...]
+    unique: bool = False
+    partial: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectionStats:
+    """A figure is None where it cannot be known, or would tell of data that is withheld."""
+
+    documents: int | None
+    size_bytes: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanSummary:
+    """How MongoDB runs a pipeline. The figures are None unless it was executed."""
+
+    scans_collection: bool
+    indexes_used: tuple[str, ...] = ()
+    documents_examined: int | None = None
+    keys_examined: int | None = None
+    milliseconds: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fetched:
+    rows: list[Document]
+    cut_by: Literal["rows", "bytes"] | None = None
+
+
+class NoSQLRunner(ABC):
+    """A read-only view of one database, usable from any event loop.
+
+    Methods raise `QueryError`, `QueryTimeout` or `DatabaseUnavailable`, never a driver's error.
+    """
+
+    @abstractmethod
+    async def list_collections(self) -> list[CollectionInfo]:
+        """Collections, views and time series by name, without the system's own."""
+
+    @abstractmethod
+    def stream(
+        self, collection: str, pipeline: Pipeline, *, timeout: float = DEFAULT_TIMEOUT_SECONDS
+    ) -> AsyncGenerator[list[Document], None]:
+        """The pipeline's rows in batches. Closing or cancelling ends the work on the server."""
+
+    @abstractmethod
+    async def indexes(self, collection: str) -> list[IndexInfo]: ...
+
+    @abstractmethod
+    async def stats(self, collection: str) -> CollectionStats: ...
+
+    @abstractmethod
+    async def explain(
+        self,
+        collection: str,
+        pipeline: Pipeline,
+        *,
+        execute: bool = False,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+    ) -> PlanSummary: ...
+
+    async def fetch(
+        self,
+        collection: str,
+        pipeline: Pipeline,
+        *,
+        max_rows: int = 1000,
+        max_bytes: int = MAX_RESULT_BYTES,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+    ) -> Fetched:
+        """The pipeline's first rows, and which cap cut them short. One row always fits."""
+        rows: list[Document] = []
+        size = 0
+        capped = [*pipeline, {"$limit": max_rows + 1}]
+        async with aclosing(self.stream(collection, capped, timeout=timeout)) as batches:
+            async for batch in batches:
+                for row in batch:
+                    if len(rows) == max_rows:
+                        return Fetched(rows=rows, cut_by="rows")
+                    size += len(bson.encode(row, codec_options=CODEC_OPTIONS))
+                    if rows and size > max_bytes:
+                        return Fetched(rows=rows, cut_by="bytes")
+                    rows.append(row)
+        return Fetched(rows=rows)

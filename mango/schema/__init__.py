@@ -1,0 +1,1 @@
+"""What a database holds, and which part of it a question needs."""
