@@ -79,3 +79,11 @@ class QueryResult:
             "truncated": self.truncated,
             "warnings": [warning.message for warning in self.warnings],
         }
+
+
+@dataclass(frozen=True)
+class CheckedQuery:
+    """A query that is ready to run, with the doubts that checking it raised."""
+
+    query: Query
+    warnings: tuple[QueryWarning, ...] = ()
