@@ -1,0 +1,60 @@
+"""The person who asks."""
+
+from functools import cache
+from zoneinfo import available_timezones
+
+from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils.dates import WEEKDAYS
+from django.utils.translation import gettext_lazy as _
+
+from mango.core.clock import Clock
+
+
+@cache
+def time_zone_names() -> list[str]:
+    return sorted(available_timezones() - {"Factory", "localtime"})
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in time_zone_names():
+        raise ValidationError(
+            _("“%(name)s” is not a time zone. Use a name such as Europe/Rome or UTC."),
+            params={"name": name},
+        )
+
+
+class User(AbstractUser):
+    attributes = models.JSONField(
+        _("attributes"),
+        default=dict,
+        blank=True,
+        help_text=_('Values that row filters refer to, such as {"region": "EU"}.'),
+    )
+    time_zone = models.CharField(
+        _("time zone"),
+        max_length=64,
+        default="UTC",
+        validators=[validate_time_zone],
+        help_text=_("Decides when “today” and “last month” begin and end."),
+    )
+    week_start = models.PositiveSmallIntegerField(
+        _("weeks start on"),
+        default=0,
+        choices=list(WEEKDAYS.items()),
+        help_text=_("Decides which days “last week” covers."),
+    )
+    review_queries = models.BooleanField(
+        _("review queries first"),
+        default=False,
+        help_text=_("Each query waits for you to run, edit or reject it."),
+    )
+
+    class Meta:
+        verbose_name = _("person")
+        verbose_name_plural = _("people")
+        ordering = ["username"]
+
+    def clock(self) -> Clock:
+        return Clock(time_zone=self.time_zone, week_start=self.week_start)
