@@ -1,12 +1,23 @@
-"""A private event loop, so that sync callers work inside or outside a loop of their own."""
+"""Bridges between sync and async code that work inside or outside a running event loop."""
 
 import asyncio
+import contextvars
+import functools
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+# asyncio's own pool is sized for CPU work: on two cores, the seventh slow call would queue.
+_WAITING_THREADS = ThreadPoolExecutor(max_workers=128, thread_name_prefix="mango-blocking")
+
+
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Await a function that may block for long, such as an integrator's model call or hook."""
+    call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
+    return await asyncio.get_running_loop().run_in_executor(_WAITING_THREADS, call)
 
 
 class BackgroundLoop:

@@ -69,3 +69,15 @@ class ApprovalRequired(MangoError):
 
     def __init__(self, message: str = "This step needs your approval.") -> None:
         super().__init__(message)
+
+
+class HookFailed(MangoError):
+    """A middleware raised something unexpected, which is the cause. The turn ends, closed."""
+
+    code = "middleware_failed"
+
+    def __init__(self, hook: str) -> None:
+        super().__init__(
+            f"A check on this question failed (in {hook}), so nothing more is shown. "
+            "Ask an administrator to look at the server's log."
+        )

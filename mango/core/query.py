@@ -1,7 +1,7 @@
 """A query, and what running it gives."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 from mango.core import ejson
 
@@ -53,11 +53,16 @@ class ResultDict(TypedDict):
     rows: list[Document]
     truncated: bool
     warnings: list[str]
+    total: NotRequired[int]
+    chart: NotRequired[Document]
 
 
 @dataclass(frozen=True, kw_only=True)
 class QueryResult:
-    """`query` is what ran, after repairs to its literals and before any row filter was added."""
+    """`query` is the caller's, with its literals repaired, before any hook or row filter.
+
+    `total` is how many rows there are in all, when the result was cut and they could be counted.
+    """
 
     query: Query
     reading: str
@@ -71,7 +76,7 @@ class QueryResult:
         return list(dict.fromkeys(key for row in self.rows for key in row))
 
     def to_dict(self) -> ResultDict:
-        return {
+        data: ResultDict = {
             "reading": self.reading,
             "query": self.query.to_args(),
             "columns": self.columns,
@@ -79,6 +84,9 @@ class QueryResult:
             "truncated": self.truncated,
             "warnings": [warning.message for warning in self.warnings],
         }
+        if self.total is not None:
+            data["total"] = self.total
+        return data
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The interface that every language model sits behind."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 
+from mango.core.background import in_thread
 from mango.llm.definitions import ToolDef
 from mango.llm.messages import LLMResponse, Message, SystemPromptPart
 
@@ -38,7 +38,7 @@ class LLMService(ABC):
         With `allow_tools` off, the model must answer in words. The tools are still given,
         because some vendors sign or cache a request together with them.
         """
-        yield await asyncio.to_thread(
+        yield await in_thread(
             self.chat,
             messages=messages,
             tools=tools if allow_tools else [],
