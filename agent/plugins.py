@@ -1,0 +1,81 @@
+"""Everything that other apps plug into this one, by dotted names in settings.
+
+MANGO_ACCESS_PROVIDER    an `AccessProvider` class (required)
+MANGO_ACCESS_MIDDLEWARE  the `Middleware` class that enforces a `Principal` (required)
+MANGO_MEMORY_PROVIDER    a `MemoryProvider` class
+MANGO_LOCAL_URI          a function from a local source's name to its present URI
+MANGO_TOOLS              `Tool` classes, instances, or functions that return one
+MANGO_MIDDLEWARE         `Middleware` classes, instances, or functions that return one
+
+Providers are called from sync code, and may use the ORM.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils.module_loading import import_string
+
+from agent.models import Source
+from agent.principal import Principal
+
+if TYPE_CHECKING:
+    from mango.memory import MemoryService
+    from mango.tools import Tool
+
+
+class AccessProvider(Protocol):
+    def load_principal(self, user_id: int, source: Source) -> Principal:
+        """Read afresh, with no cache. Raises `AccessDenied` for a missing or inactive person.
+
+        The source's own hidden fields and private mode are added by the caller.
+        """
+
+    def sources(self, user_id: int) -> QuerySet[Source]:
+        """The sources on which this person has any grant."""
+
+    def admit(self, principal: Principal) -> None:
+        """Count one new question, or raise `LimitReached`."""
+
+    def authenticate_token(self, token: str) -> int | None:
+        """The id of the active person who holds this API token."""
+
+
+class MemoryProvider(Protocol):
+    def memory(self, source: Source, principal: Principal) -> "MemoryService | None":
+        """What this person may recall and save, for one turn."""
+
+    def tools(self, source: Source) -> "Sequence[Tool]":
+        """Tools for the source's agent, which everyone shares."""
+
+    def suggestions(self, source: Source, principal: Principal, text: str, limit: int) -> list[str]:
+        """Verified questions that this person may run, and that fit what they have typed."""
+
+
+def _build(dotted_name: str) -> Any:
+    target = import_string(dotted_name)
+    return target() if callable(target) else target
+
+
+def access_provider() -> AccessProvider:
+    provider: AccessProvider = _build(settings.MANGO_ACCESS_PROVIDER)
+    return provider
+
+
+def access_middleware() -> Any:
+    return _build(settings.MANGO_ACCESS_MIDDLEWARE)
+
+
+def memory_provider() -> MemoryProvider | None:
+    name = getattr(settings, "MANGO_MEMORY_PROVIDER", None)
+    provider: MemoryProvider | None = _build(name) if name else None
+    return provider
+
+
+def local_uri(source: Source) -> str:
+    return str(import_string(settings.MANGO_LOCAL_URI)(source.name))
+
+
+def custom(setting: str) -> list[Any]:
+    return [_build(name) for name in getattr(settings, setting, ())]

@@ -1,0 +1,13 @@
+"""Signals for other apps. Each is sent from sync code, after its change is committed."""
+
+from django.dispatch import Signal
+
+# turn: Turn. Sent once, when a turn reaches any status from which it cannot go on.
+# outcome: the library's TurnOutcome, or None if the turn was ended from outside its run.
+turn_finished = Signal()
+
+# turn: Turn, with its new rating, comment and review_requested.
+feedback_given = Signal()
+
+# source: Source, after it was profiled afresh.
+source_refreshed = Signal()

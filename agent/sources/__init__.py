@@ -1,0 +1,1 @@
+"""Connecting to data sources, and keeping what is known about them."""
