@@ -1,0 +1,77 @@
+"""Finds mongod on PATH, or else installs conda-forge's build into the user's cache."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from mango.core.background import run_sync
+from mango.core.errors import MangoError
+
+# conda-forge has 8.0 for x86-64 Linux, and 7.0 for the other platforms.
+PACKAGE = "mongodb >=7,<8.1"
+
+
+def find_mongod() -> Path:
+    if on_path := shutil.which("mongod"):
+        return Path(on_path)
+    folder = user_cache_path("mango") / "mongodb"
+    finished = folder / "installed"
+    program = folder / "env" / "bin" / "mongod"
+    if not (finished.exists() and program.exists()):
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "install.lock"):
+            if not (finished.exists() and program.exists()):
+                # A conda environment cannot be moved into place, so a marker says it is whole.
+                finished.unlink(missing_ok=True)
+                _install(folder)
+                finished.touch()
+    return program
+
+
+def _install(folder: Path) -> None:
+    _report(f"mongod is not on PATH. Downloading MongoDB (about 110 MB, once) into {folder}")
+    shutil.rmtree(folder / "env", ignore_errors=True)
+    try:
+        run_sync(_download(folder / "env", folder / "downloads"))
+    except Exception as error:  # rattler's errors share no narrower base class
+        raise MangoError(
+            f"MongoDB could not be downloaded from conda-forge ({_cause(error)}). Check the "
+            "network and try again, or put mongod on PATH, or set MONGODB_URI to your own database.",
+            code="download_failed",
+        ) from error
+    shutil.rmtree(folder / "downloads", ignore_errors=True)
+    (folder / "env" / "bin" / "mongos").unlink(missing_ok=True)
+    _report("MongoDB is installed.")
+
+
+async def _download(prefix: Path, downloads: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    _report("  Reading the list of packages...")
+    records = await solve(
+        [os.environ.get("MANGO_CONDA_CHANNEL") or "conda-forge"],
+        [PACKAGE],
+        gateway=Gateway(cache_dir=downloads / "repodata"),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    megabytes = sum(record.size or 0 for record in records) // 1_000_000
+    _report(f"  Fetching {len(records)} packages, {megabytes} MB...")
+    await install(
+        records,
+        target_prefix=prefix,
+        cache_dir=downloads / "packages",
+        show_progress=sys.stderr.isatty(),
+    )
+
+
+def _cause(error: Exception) -> str:
+    lines = str(error).strip().splitlines()
+    return lines[-1].strip() if lines else type(error).__name__
+
+
+def _report(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

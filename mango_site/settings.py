@@ -1,0 +1,156 @@
+"""Django settings, driven by the environment. docs/configuration.md describes each variable."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+
+from mango_site.environment import database_from, email_from, load_env_file, log_level, names_in
+from mango_site.home import open_home, remembered_url, stored_secret_key
+
+load_env_file()
+
+MANGO_HOME = open_home()
+SECRET_KEY = os.environ.get("MANGO_SECRET_KEY") or stored_secret_key(MANGO_HOME)
+DEBUG = False
+
+# The address that people reach the site at, for links printed outside a request.
+MANGO_URL = (os.environ.get("MANGO_URL") or remembered_url(MANGO_HOME)).rstrip("/")
+_url = urlsplit(MANGO_URL)
+if _url.scheme not in ("http", "https") or not _url.hostname or _url.path:
+    raise ImproperlyConfigured("MANGO_URL must look like https://mango.example.com, with no path.")
+
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *names_in("MANGO_ALLOWED_HOSTS")]
+if os.environ.get("MANGO_URL"):
+    ALLOWED_HOSTS.append(_url.hostname)
+    CSRF_TRUSTED_ORIGINS = [MANGO_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = os.environ.get("MANGO_URL", "").startswith("https:")
+# Browsers share cookies between ports, so Django's default name would clash with other sites.
+SESSION_COOKIE_NAME = "mango_session"
+
+INSTALLED_APPS = [
+    "mango_site",
+    "accounts",
+    "agent",
+    "memory_admin",
+    "unfold",
+    "unfold.contrib.filters",
+    "unfold.contrib.forms",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.humanize",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "mango_site.middleware.ContentSecurityPolicyMiddleware",
+    "mango_site.middleware.StaticFilesMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "mango_site.urls"
+ASGI_APPLICATION = "mango_site.asgi.application"
+
+# A wheel carries templates/ and static/ inside this package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+_assets = _package / "assets" if (_package / "assets").is_dir() else _package.parent
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+
+DATABASES = {"default": database_from(MANGO_HOME)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+REDIS_URL = os.environ.get("REDIS_URL", "")
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if REDIS_URL:
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.core.RedisChannelLayer",
+        # With redis-py's own timeout, an idle socket is dropped every five seconds.
+        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 30}]},
+    }
+    CACHES = {
+        "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
+    }
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+
+MANGO_RATE_LIMIT = os.environ.get("MANGO_RATE_LIMIT") or "120/min"
+
+# Without EMAIL_URL, Mango sends no mail.
+EMAIL_URL = os.environ.get("EMAIL_URL", "")
+globals().update(email_from(EMAIL_URL))
+DEFAULT_FROM_EMAIL = os.environ.get("DEFAULT_FROM_EMAIL") or f"mango@{_url.hostname}"
+
+LANGUAGE_CODE = "en"
+TIME_ZONE = "UTC"
+USE_TZ = True
+
+REST_FRAMEWORK: dict[str, Any] = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["rest_framework.authentication.SessionAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+}
+
+UNFOLD: dict[str, Any] = {
+    "SITE_TITLE": "Mango",
+    "SITE_HEADER": "Mango",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        # Refused requests are logged with their path, and a sign-in link's path is a secret.
+        "django": {"handlers": [], "level": "ERROR"},
+        # Only Mango's own: the debug logs of SDKs and drivers hold prompts and rows.
+        **{
+            name: {"level": log_level()}
+            for name in ("mango", "mango_site", "agent", "accounts", "memory_admin")
+        },
+    },
+}
+
+# Gives the address of this home's own mongod, starting it if need be.
+MANGO_LOCAL_MONGODB = "mango_site.mongod.local_uri"
+
+# Context managers that `mango serve` enters before it listens and leaves, last first, as it stops.
+MANGO_SERVICES: list[str] = []
