@@ -7,6 +7,7 @@ import pytest
 from pymongo import MongoClient
 
 from mango_site.mongod import LocalMongod
+from tests.support.scripted_model import ScriptedModel
 
 
 @pytest.fixture(autouse=True)
@@ -54,3 +55,9 @@ def runner(database_uri):
     runner.connect(database_uri)
     yield runner
     runner.close()
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        yield model

@@ -1,0 +1,1 @@
+"""What the adapters for language models share, whichever vendor they speak to."""

@@ -1,0 +1,130 @@
+"""The Chat Completions wire, as OpenAI defines it and as other servers bend it."""
+
+from typing import Any
+
+from mango.integrations.adapter.events import Event
+from mango.integrations.adapter.failures import reported
+from mango.integrations.adapter.reply import Draft, DraftCall, Finish, parse_arguments
+from mango.integrations.adapter.request import ModelRequest, arguments_text, own_data
+from mango.llm import Message, ToolDef
+
+WIRE = "chat_completions"
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_ENDINGS: dict[str, Finish] = {
+    "length": "cut",
+    "model_length": "cut",
+    "max_tokens": "cut",
+    "error": "cut",
+    "abort": "cut",
+    "insufficient_system_resource": "cut",
+    "content_filter": "refused",
+}
+
+
+def request_body(request: ModelRequest) -> dict[str, Any]:
+    system = [{"role": "system", "content": request.system}] if request.parts else []
+    body: dict[str, Any] = {
+        "messages": [*system, *map(_message, request.messages)],
+        "stream_options": {"include_usage": True},
+    }
+    if request.tools:
+        body["tools"] = [function_tool(tool) for tool in request.tools]
+        if not request.allow_tools:
+            body["tool_choice"] = "none"
+    return body
+
+
+def function_tool(tool: ToolDef) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description}
+    return {"type": "function", "function": function | {"parameters": tool.json_schema()}}
+
+
+def _message(message: Message) -> dict[str, Any]:
+    item: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.role == "tool":
+        item["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        kept = own_data(message, WIRE) or {}
+        extras = kept.pop("calls", {})
+        item |= kept
+        item["tool_calls"] = [
+            {
+                "id": call.tool_call_id,
+                "type": "function",
+                "function": {"name": call.tool_name, "arguments": arguments_text(call)},
+                **extras.get(call.tool_call_id, {}),
+            }
+            for call in message.tool_calls
+        ]
+    return item
+
+
+class Reader:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._by_index: dict[int | None, tuple[str | None, DraftCall]] = {}
+        self._kept: dict[str, Any] = {}
+        self._refused = False
+        draft.keep(WIRE, self._kept)
+
+    def whole(self, body: Event) -> None:
+        choice = body["choices"][0]
+        message = choice["message"]
+        for index, call in enumerate(message.get("tool_calls") or ()):
+            call["index"] = index
+        ending = choice.get("finish_reason") or "stop"
+        self.event(body | {"choices": [{"delta": message, "finish_reason": ending}]})
+
+    def event(self, chunk: Event) -> None:
+        draft = self._draft
+        draft.model = chunk.get("model") or draft.model
+        if usage := chunk.get("usage"):
+            draft.input_tokens = usage.get("prompt_tokens") or 0
+            draft.output_tokens = usage.get("completion_tokens") or 0
+            draft.cached_tokens = (usage.get("prompt_tokens_details") or {}).get(
+                "cached_tokens"
+            ) or 0
+        for choice in (chunk.get("choices") or ())[:1]:
+            if choice.get("error"):
+                raise reported(None, choice["error"])
+            self._delta(choice.get("delta") or {})
+            if ending := choice.get("finish_reason"):
+                draft.finish = "refused" if self._refused else _ENDINGS.get(ending, "complete")
+
+    def _delta(self, delta: Event) -> None:
+        content = delta.get("content")
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        self._draft.write(content or delta.get("refusal"))
+        self._refused = self._refused or bool(delta.get("refusal"))
+        for name in _REASONING_FIELDS:
+            if isinstance(delta.get(name), str) and delta[name]:
+                self._kept[name] = self._kept.get(name, "") + delta[name]
+        if details := delta.get("reasoning_details"):
+            self._kept.setdefault("reasoning_details", []).extend(details)
+        for piece in delta.get("tool_calls") or ():
+            self._call_piece(piece)
+
+    def _call_piece(self, piece: Event) -> None:
+        function = piece.get("function") or {}
+        call = self._call_for(piece.get("index"), piece.get("id"), function)
+        call.name = call.name or function.get("name") or ""
+        arguments = function.get("arguments") or ""
+        call.arguments = call.arguments + arguments if isinstance(arguments, str) else arguments
+        # Whatever else a server puts on a call, such as a signature, it may want back.
+        known = ("index", "id", "type", "function")
+        if extras := {key: value for key, value in piece.items() if key not in known and value}:
+            self._kept.setdefault("calls", {}).setdefault(call.id, {}).update(extras)
+
+    def _call_for(self, index: int | None, given_id: str | None, function: Event) -> DraftCall:
+        """Some servers leave out `index`, or give every call the same one."""
+        known_id, call = self._by_index.get(index, (None, None))
+        if call is not None and function.get("name"):
+            another_id = bool(given_id and known_id and given_id != known_id)
+            starts_again = bool(call.arguments and function.get("arguments"))
+            if another_id or (starts_again and parse_arguments(call.arguments) is not None):
+                call = None
+        if call is None:
+            call = self._draft.add_call(function.get("name"), given_id)
+            self._by_index[index] = (given_id, call)
+        return call

@@ -1,0 +1,93 @@
+"""A reply as it is put together from a stream."""
+
+import json
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from mango.integrations.adapter.thinking import ThinkingFilter
+from mango.llm import LLMResponse, ToolCall
+
+Finish = Literal["complete", "cut", "refused"]
+
+
+@dataclass
+class DraftCall:
+    name: str = ""
+    id: str = ""
+    arguments: Any = ""
+
+
+class Draft:
+    """It counts as cut until the adapter sees the vendor's own mark of a proper ending."""
+
+    def __init__(self, on_text: Callable[[str], None], on_event: Callable[[], None]) -> None:
+        self.heard = on_event
+        self.finish: Finish = "cut"
+        self.calls: list[DraftCall] = []
+        self.model = ""
+        self.input_tokens = self.output_tokens = self.cached_tokens = 0
+        self._on_text = on_text
+        self._pieces: list[str] = []
+        self._thinking = ThinkingFilter()
+        self._kept: dict[str, Any] = {}
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self._pieces)
+
+    def write(self, text: str | None) -> None:
+        self._show(self._thinking.feed(text or ""))
+
+    def add_call(self, name: str | None, given_id: str | None, arguments: Any = "") -> DraftCall:
+        taken = not given_id or any(call.id == given_id for call in self.calls)
+        identifier = f"call_{uuid.uuid4().hex[:16]}" if taken else str(given_id)
+        self.calls.append(DraftCall(name or "", identifier, arguments))
+        return self.calls[-1]
+
+    def keep(self, wire: str, data: Any) -> None:
+        """Have `data` come back with this message in the turn's later requests."""
+        self._kept[wire] = data
+
+    def response(self, model: str) -> LLMResponse:
+        self._show(self._thinking.flush())
+        calls = [_parsed(call) for call in self.calls]
+        finish = "cut" if self.finish == "complete" and None in calls else self.finish
+        whole = finish == "complete"
+        # As text, so that no store can reorder the keys of a signed block.
+        kept = {wire: json.dumps(data) for wire, data in self._kept.items() if data and whole}
+        return LLMResponse(
+            "".join(self._pieces) or None,
+            [call for call in calls if call and whole],
+            self.model or model,
+            self.input_tokens,
+            self.output_tokens,
+            cached_tokens=self.cached_tokens,
+            finish=finish,
+            provider_data=kept or None,
+        )
+
+    def _show(self, text: str) -> None:
+        if text:
+            self._pieces.append(text)
+            self._on_text(text)
+
+
+def parse_arguments(arguments: Any) -> dict[str, Any] | None:
+    """None unless they are one whole JSON object. Nothing is repaired."""
+    # Twice, because some servers encode the arguments' text once more.
+    for _ in range(2):
+        if isinstance(arguments, str):
+            try:
+                arguments = json.loads(arguments.strip() or "{}", strict=False)
+            except (ValueError, RecursionError):
+                return None
+    if arguments is None:
+        return {}
+    return arguments if isinstance(arguments, dict) else None
+
+
+def _parsed(call: DraftCall) -> ToolCall | None:
+    arguments = parse_arguments(call.arguments)
+    return ToolCall(call.name, arguments, call.id) if call.name and arguments is not None else None

@@ -1,0 +1,95 @@
+"""One request to a model, with its history put in the order that every vendor demands."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mango.llm import Message, SystemPromptPart, ToolCall, ToolDef
+
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    messages: list[Message]
+    tools: list[ToolDef]
+    parts: list[SystemPromptPart]
+    allow_tools: bool
+
+    @classmethod
+    def build(
+        cls,
+        messages: list[Message],
+        tools: list[ToolDef],
+        system_prompt: str,
+        parts: list[SystemPromptPart] | None,
+        allow_tools: bool,
+    ) -> "ModelRequest":
+        parts = [part for part in parts or [SystemPromptPart(system_prompt)] if part.text.strip()]
+        return cls(list(_paired(messages)), list(tools), parts, allow_tools)
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(part.text for part in self.parts)
+
+    def text(self, *, with_tools: bool) -> str:
+        """Roughly what the model has to read, for sizing."""
+        pieces = [self.system]
+        for message in self.messages:
+            pieces += [message.content, *map(arguments_text, message.tool_calls)]
+        if with_tools:
+            pieces += [tool.description + json.dumps(tool.json_schema()) for tool in self.tools]
+        return "\n".join(pieces)
+
+
+def own_data(message: Message, wire: str) -> Any:
+    """What this wire's adapter left on the message, or None."""
+    kept = (message.provider_data or {}).get(wire)
+    return json.loads(kept) if kept else None
+
+
+def arguments_text(call: ToolCall) -> str:
+    return json.dumps(call.tool_args, ensure_ascii=False)
+
+
+def _paired(messages: list[Message]) -> Iterator[Message]:
+    """Every call gets a unique id and is followed at once by its result; blank messages go."""
+    used: set[str] = set()
+    waiting: list[tuple[str, ToolCall]] = []
+    for message in messages:
+        if message.role == "tool":
+            yield _result(message, waiting)
+            continue
+        yield from (_not_run(call) for _, call in waiting)
+        waiting = [
+            (call.tool_call_id, _identified(call, message, used)) for call in message.tool_calls
+        ]
+        if waiting or message.content.strip():
+            yield replace(message, tool_calls=tuple(call for _, call in waiting))
+    yield from (_not_run(call) for _, call in waiting)
+
+
+def _identified(call: ToolCall, message: Message, used: set[str]) -> ToolCall:
+    identifier = call.tool_call_id
+    if not message.provider_data and (identifier in used or not _PORTABLE_ID.fullmatch(identifier)):
+        # Derived, not random: the history must read the same each time, or it is not cached.
+        digest = hashlib.sha256(f"{len(used)}:{identifier}".encode()).hexdigest()
+        identifier = f"call_{digest[:16]}"
+    used.add(identifier)
+    return replace(call, tool_call_id=identifier)
+
+
+def _result(message: Message, waiting: list[tuple[str, ToolCall]]) -> Message:
+    for position, (given_id, call) in enumerate(waiting):
+        if given_id == (message.tool_call_id or given_id):
+            del waiting[position]
+            return replace(message, tool_call_id=call.tool_call_id, tool_name=call.tool_name)
+    return Message("user", f"Result of {message.tool_name or 'a tool'}:\n{message.content}")
+
+
+def _not_run(call: ToolCall) -> Message:
+    text = "This call was not run."
+    return Message("tool", text, call.tool_call_id, tool_name=call.tool_name, is_error=True)

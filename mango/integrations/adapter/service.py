@@ -1,0 +1,224 @@
+"""Streaming, time limits and backing off, for any model behind HTTP."""
+
+import asyncio
+import itertools
+import logging
+import os
+import random
+import re
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from mango.core.background import BackgroundLoop
+from mango.core.errors import ModelError
+from mango.integrations.adapter.failures import Failure
+from mango.integrations.adapter.reply import Draft
+from mango.integrations.adapter.request import ModelRequest
+from mango.llm import LLMResponse, LLMService, Message, SystemPromptPart, ToolDef
+
+logger = logging.getLogger(__name__)
+
+ATTEMPTS = 4
+FIRST_WAIT_SECONDS = 1.0
+LONGEST_BACKOFF_SECONDS = 30.0
+CONNECT_SECONDS = 10.0
+TIMEOUTS_PER_REPLY = 5
+
+# An HTTP client belongs to one event loop. With all of them on this one, a service works from
+# any loop or none, and keeps its connections.
+_LOOP = BackgroundLoop("mango-models")
+
+
+class HttpLlmService(LLMService):
+    """`timeout` is how many seconds the model may be silent."""
+
+    vendor: str
+    default_model: str
+    key_variable: str
+    install_hint = ""
+    default_timeout = 90.0
+
+    def __init__(
+        self,
+        model: str | None = None,
+        api_key: str | None = None,
+        base_url: str | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> None:
+        self.model = model or self.default_model
+        self.base_url = checked_url(base_url) if base_url else None
+        self.timeout = timeout or self.default_timeout
+        given = os.environ.get(self.key_variable, "") if api_key is None else api_key
+        self._api_key = given.strip()
+        self._client: asyncio.Task[Any] | None = None
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """Import the SDK and make its client. Runs in a thread, when first needed."""
+
+    @abstractmethod
+    async def _exchange(self, client: Any, request: ModelRequest, draft: Draft) -> None:
+        """Send the request once, and write what comes back into `draft`."""
+
+    @abstractmethod
+    def _failure(self, error: Exception) -> Failure | None:
+        """What one of the SDK's own exceptions means."""
+
+    def get_model_name(self) -> str:
+        return self.model
+
+    def chat(
+        self,
+        messages: list[Message],
+        tools: list[ToolDef],
+        system_prompt: str = "",
+        system_prompt_parts: list[SystemPromptPart] | None = None,
+    ) -> LLMResponse:
+        request = ModelRequest.build(messages, tools, system_prompt, system_prompt_parts, True)
+        return _LOOP.wait(self._reply(request, lambda text: None))
+
+    async def stream(
+        self,
+        messages: list[Message],
+        tools: list[ToolDef],
+        system_prompt: str = "",
+        system_prompt_parts: list[SystemPromptPart] | None = None,
+        *,
+        allow_tools: bool = True,
+    ) -> AsyncGenerator[str | LLMResponse, None]:
+        request = ModelRequest.build(
+            messages, tools, system_prompt, system_prompt_parts, allow_tools
+        )
+        loop = asyncio.get_running_loop()
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+
+        def hand_over(text: str) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(pieces.put_nowait, text)
+
+        async def fetch() -> LLMResponse:
+            return await _LOOP.call(self._reply(request, hand_over))
+
+        reply = asyncio.create_task(fetch())
+        reply.add_done_callback(lambda _: pieces.put_nowait(None))
+        try:
+            while (piece := await pieces.get()) is not None:
+                yield piece
+            yield reply.result()
+        finally:
+            reply.cancel()
+
+    async def _reply(self, request: ModelRequest, on_text: Callable[[str], None]) -> LLMResponse:
+        client = await self._shared_client()
+        patience = min(LONGEST_BACKOFF_SECONDS, self.timeout)
+        for attempt in itertools.count(1):
+            try:
+                return await self._attempt(client, request, on_text)
+            except Failure as failure:
+                self._log(failure)
+                wait = failure.retry_after
+                if wait is None:
+                    wait = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(0.5, 1)
+                patience -= wait
+                if not failure.passing or attempt == ATTEMPTS or patience < 0:
+                    raise self._explained(failure) from None
+            await asyncio.sleep(wait)
+        raise AssertionError
+
+    async def _attempt(
+        self, client: Any, request: ModelRequest, on_text: Callable[[str], None]
+    ) -> LLMResponse:
+        now = asyncio.get_running_loop().time
+        latest = now() + self.timeout * TIMEOUTS_PER_REPLY
+        silence = asyncio.timeout(self.timeout)
+        started = False
+
+        def heard() -> None:
+            nonlocal started
+            started = True
+            if not silence.expired():
+                silence.reschedule(min(now() + self.timeout, latest))
+
+        draft = Draft(on_text, heard)
+        try:
+            async with silence:
+                await self._exchange(client, request, draft)
+        except Exception as error:
+            failure = self._understood(error)
+            broke_off = started and failure.code in ("model_unreachable", "model_bad_reply")
+            # Text that has been handed over cannot be taken back here, so the caller asks again.
+            if not (broke_off or (failure.passing and draft.has_text)):
+                raise failure from None
+            self._log(failure)
+            draft.finish = "cut"
+        return draft.response(self.model)
+
+    def _understood(self, error: Exception) -> Failure:
+        import httpx2
+
+        if isinstance(error, Failure):
+            return error
+        if isinstance(error, TimeoutError):
+            return Failure("model_timeout")
+        if isinstance(error, httpx2.TransportError | OSError):
+            return Failure("model_unreachable", repr(error))
+        return self._failure(error) or Failure("model_bad_reply", repr(error))
+
+    async def _shared_client(self) -> Any:
+        if not self._api_key.isascii() or not self._api_key.isprintable():
+            raise self._explained(Failure("model_auth"))
+        # A forked worker has a new loop, and must not share its parent's connections.
+        if self._client is None or self._client.get_loop() is not asyncio.get_running_loop():
+            self._client = asyncio.create_task(asyncio.to_thread(self._connect))
+        return await asyncio.shield(self._client)
+
+    def _key(self) -> str:
+        """The SDKs insist on a key, though a server of one's own may not."""
+        if not self._api_key and not self.base_url:
+            raise missing_key(self.vendor, self.key_variable)
+        return self._api_key or "unset"
+
+    def _http_timeout(self) -> Any:
+        """Only for connecting: silence is timed by events, which keep-alive pings are not."""
+        import httpx2
+
+        return httpx2.Timeout(None, connect=CONNECT_SECONDS)
+
+    def _explained(self, failure: Failure) -> ModelError:
+        return failure.explained(
+            vendor="the model's server" if self.base_url else self.vendor,
+            model=self.model,
+            key_variable=self.key_variable,
+            install_hint=self.install_hint,
+            timeout=self.timeout,
+            reply_timeout=self.timeout * TIMEOUTS_PER_REPLY,
+        )
+
+    def _log(self, failure: Failure) -> None:
+        detail = failure.detail.replace(self._api_key, "[key]") if self._api_key else failure.detail
+        detail = re.sub(r"\w+://\S+", "[address]", detail[:500])
+        logger.warning("%s from %s: %s", failure.code, self.model, detail)
+
+
+def missing_key(vendor: str, variable: str) -> ModelError:
+    message = f"{vendor} needs an API key. Set MANGO_API_KEY or {variable}."
+    return ModelError(message, code="model_not_configured")
+
+
+def checked_url(url: str) -> str:
+    url = url.strip().rstrip("/")
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"\s", url):
+        raise ModelError(
+            "The model's base URL (MANGO_BASE_URL) must be a web address that starts with http "
+            "or https and names a host.",
+            code="model_not_configured",
+        )
+    return url
