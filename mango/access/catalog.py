@@ -1,0 +1,43 @@
+"""What restricting a query needs to know about a database's collections and indexes."""
+
+from mango.access import paths
+from mango.access.rule import Rule
+from mango.nosql_runner import CollectionInfo, IndexInfo, NoSQLRunner
+
+
+class Catalog:
+    """Unfiltered facts, which must never be shown as they are."""
+
+    def __init__(self, db: NoSQLRunner) -> None:
+        self._db = db
+        self._known: dict[str, CollectionInfo] = {}
+
+    async def collections(self) -> list[CollectionInfo]:
+        listed = await self._db.list_collections()
+        self._known = {info.name: info for info in listed}
+        return listed
+
+    async def info(self, name: str) -> CollectionInfo:
+        if name not in self._known:
+            await self.collections()
+        return self._known.get(name) or CollectionInfo(name=name)
+
+    async def visible_indexes(self, name: str, rule: Rule) -> list[IndexInfo]:
+        return [index for index in await self._db.indexes(name) if is_visible(index, rule)]
+
+
+def is_visible(index: IndexInfo, rule: Rule) -> bool:
+    """Whether the index tells nothing of what the rule withholds."""
+    if index.partial and rule.restricts:
+        return False
+    if any(kind == "text" for _, kind in index.keys) and rule.touches("language"):
+        # A text index stems each document's words by the value of this field.
+        return False
+    return not any(_covers_hidden(path, rule) for path, _ in index.keys)
+
+
+def _covers_hidden(path: str, rule: Rule) -> bool:
+    *parent, last = paths.split(path)
+    if last != "$**":
+        return rule.touches(path)
+    return rule.touches(".".join(parent)) if parent else bool(rule.hidden)

@@ -1,0 +1,94 @@
+"""A database as one Policy sees it."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from mango.access.catalog import Catalog, is_visible
+from mango.access.policy import Policy
+from mango.access.restrict import Restricted, restrict
+from mango.access.stages import ABSENT
+from mango.core.query import Document, Pipeline
+from mango.nosql_runner import (
+    DEFAULT_TIMEOUT_SECONDS,
+    CollectionInfo,
+    CollectionStats,
+    IndexInfo,
+    NoSQLRunner,
+    PlanSummary,
+)
+
+
+class RestrictedRunner(NoSQLRunner):
+    """Behaves as a copy of the database with the forbidden collections, rows and fields deleted.
+
+    A pipeline that cannot be made to behave so raises `AccessDenied`.
+    """
+
+    def __init__(self, db: NoSQLRunner, policy: Policy) -> None:
+        self._db = db
+        self._policy = policy
+        self._catalog = Catalog(db)
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy
+
+    async def list_collections(self) -> list[CollectionInfo]:
+        return [
+            replace(info, time_field=None) if rule.touches(info.time_field or "") else info
+            for info in await self._catalog.collections()
+            if (rule := self._policy.rule(info.name))
+        ]
+
+    async def stream(
+        self, collection: str, pipeline: Pipeline, *, timeout: float = DEFAULT_TIMEOUT_SECONDS
+    ) -> AsyncGenerator[list[Document], None]:
+        query = await restrict(collection, pipeline, self._policy, self._catalog)
+        batches = self._db.stream(query.collection, query.pipeline, timeout=timeout)
+        async with aclosing(batches):
+            async for batch in batches:
+                yield batch
+
+    async def indexes(self, collection: str) -> list[IndexInfo]:
+        rule = self._policy.rule(collection)
+        return await self._catalog.visible_indexes(collection, rule) if rule else []
+
+    async def stats(self, collection: str) -> CollectionStats:
+        rule = self._policy.rule(collection)
+        if rule is None:
+            return await self._db.stats(ABSENT)
+        if rule.rows is None:
+            stats = await self._db.stats(collection)
+            return CollectionStats(documents=stats.documents) if rule.hidden else stats
+        counted = await self.fetch(collection, [{"$count": "count"}])
+        return CollectionStats(documents=counted.rows[0]["count"] if counted.rows else 0)
+
+    async def explain(
+        self,
+        collection: str,
+        pipeline: Pipeline,
+        *,
+        execute: bool = False,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+    ) -> PlanSummary:
+        """Without figures if anything is withheld, as they would count forbidden rows."""
+        query = await restrict(collection, pipeline, self._policy, self._catalog)
+        execute = execute and not query.withholds
+        plan = await self._db.explain(
+            query.collection, query.pipeline, execute=execute, timeout=timeout
+        )
+        if not query.withholds:
+            return plan
+        shown = await self._visible_index_names(query)
+        used = tuple(name for name in plan.indexes_used if name in shown)
+        scans = plan.scans_collection or used != plan.indexes_used
+        return PlanSummary(scans_collection=scans, indexes_used=used)
+
+    async def _visible_index_names(self, query: Restricted) -> set[str]:
+        visible: set[str] = set()
+        withheld: set[str] = set()
+        for name, rule in query.rules.items():
+            for index in await self._db.indexes(name):
+                (visible if is_visible(index, rule) else withheld).add(index.name)
+        return visible - withheld
