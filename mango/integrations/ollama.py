@@ -8,10 +8,11 @@ from typing import Any
 
 from mango.integrations.adapter.chat_completions import function_tool
 from mango.integrations.adapter.context import check_prompt_was_read
-from mango.integrations.adapter.failures import Failure, reported
+from mango.integrations.adapter.failures import reported
 from mango.integrations.adapter.reply import Draft
 from mango.integrations.adapter.request import ModelRequest, own_data
 from mango.integrations.adapter.service import HttpLlmService
+from mango.integrations.adapter.text_arguments import TextArguments
 from mango.llm import Message
 
 WIRE = "ollama"
@@ -46,19 +47,16 @@ class OllamaLlmService(HttpLlmService):
         self._context = SMALLEST_CONTEXT
 
     def _connect(self) -> Any:
-        import httpx2
-
-        return httpx2.AsyncClient(
+        return self._http_client(
             base_url=(self.base_url or DEFAULT_URL).removesuffix("/v1").removesuffix("/api"),
             headers={"Authorization": f"Bearer {self._api_key}"} if self._api_key else {},
-            timeout=self._http_timeout(),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
         )
 
     async def _exchange(self, client: Any, request: ModelRequest, draft: Draft) -> None:
-        kept: dict[str, str] = {}
-        draft.keep(WIRE, kept)
-        async with client.stream("POST", "/api/chat", json=self._request_body(request)) as response:
+        arguments = TextArguments(request.tools)
+        reader = _Reader(draft, arguments)
+        body = self._request_body(request, arguments)
+        async with client.stream("POST", "/api/chat", json=body) as response:
             if response.status_code != 200:
                 await response.aread()
                 raise reported(response.status_code, response.text, response.headers)
@@ -67,18 +65,15 @@ class OllamaLlmService(HttpLlmService):
             async for data in response.aiter_bytes():
                 *lines, pending = (pending + data).split(b"\n")
                 for line in lines:
-                    _read(line, draft, kept)
-            _read(pending, draft, kept)
+                    reader.line(line)
+            reader.line(pending)
         check_prompt_was_read(request.text(with_tools=False), draft.input_tokens)
 
-    def _failure(self, error: Exception) -> Failure | None:
-        return None
-
-    def _request_body(self, request: ModelRequest) -> dict[str, Any]:
+    def _request_body(self, request: ModelRequest, arguments: TextArguments) -> dict[str, Any]:
         system = [{"role": "system", "content": request.system}] if request.parts else []
         body: dict[str, Any] = {
             "model": self.model,
-            "messages": [*system, *map(_message, request.messages)],
+            "messages": [*system, *(_message(message, arguments) for message in request.messages)],
             "stream": True,
             "options": {"num_ctx": self._context_for(request), "num_predict": REPLY_TOKENS},
             # Left on, these drop the start of a long prompt without a word.
@@ -87,7 +82,7 @@ class OllamaLlmService(HttpLlmService):
         }
         # There is no way to forbid calls but to leave the tools out.
         if request.tools and request.allow_tools:
-            body["tools"] = [function_tool(tool) for tool in request.tools]
+            body["tools"] = [function_tool(tool) for tool in arguments.tools]
         return body
 
     def _context_for(self, request: ModelRequest) -> int:
@@ -98,7 +93,7 @@ class OllamaLlmService(HttpLlmService):
         return min(self._context, self.max_context)
 
 
-def _message(message: Message) -> dict[str, Any]:
+def _message(message: Message, arguments: TextArguments) -> dict[str, Any]:
     item: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.role == "tool":
         item |= {"tool_call_id": message.tool_call_id, "tool_name": message.tool_name}
@@ -106,29 +101,36 @@ def _message(message: Message) -> dict[str, Any]:
         item["tool_calls"] = [
             {
                 "id": call.tool_call_id,
-                "function": {"name": call.tool_name, "arguments": call.tool_args},
+                "function": {"name": call.tool_name, "arguments": arguments.encoded(call)},
             }
             for call in message.tool_calls
         ]
     return item | (own_data(message, WIRE) or {})
 
 
-def _read(line: bytes, draft: Draft, kept: dict[str, str]) -> None:
-    if not line.strip():
-        return
-    chunk = json.loads(line)
-    if chunk.get("error"):
-        raise reported(None, chunk["error"])
-    message = chunk.get("message", {}) if chunk["done"] else chunk["message"]
-    draft.heard()
-    draft.write(message.get("content"))
-    if message.get("thinking"):
-        kept["thinking"] = kept.get("thinking", "") + message["thinking"]
-    for call in message.get("tool_calls") or ():
-        function = call["function"]
-        draft.add_call(function.get("name"), call.get("id"), function.get("arguments"))
-    if chunk["done"]:
-        draft.model = chunk.get("model") or ""
-        draft.input_tokens = chunk.get("prompt_eval_count") or 0
-        draft.output_tokens = chunk.get("eval_count") or 0
-        draft.finish = "complete" if chunk.get("done_reason") in (None, "stop") else "cut"
+class _Reader:
+    def __init__(self, draft: Draft, arguments: TextArguments) -> None:
+        self._draft = draft
+        self._arguments = arguments
+        self._kept: dict[str, str] = {}
+        draft.keep(WIRE, self._kept)
+
+    def line(self, line: bytes) -> None:
+        if not line.strip():
+            return
+        draft, chunk = self._draft, json.loads(line)
+        if chunk.get("error"):
+            raise reported(None, chunk["error"])
+        message = chunk.get("message", {}) if chunk.get("done") else chunk["message"]
+        draft.heard()
+        draft.write(message.get("content"))
+        if message.get("thinking"):
+            self._kept["thinking"] = self._kept.get("thinking", "") + message["thinking"]
+        for call in message.get("tool_calls") or ():
+            name, given = call["function"].get("name"), call["function"].get("arguments")
+            draft.add_call(name, call.get("id"), self._arguments.decoded(name, given))
+        if chunk.get("done"):
+            draft.model = chunk.get("model") or ""
+            draft.input_tokens = chunk.get("prompt_eval_count") or 0
+            draft.output_tokens = chunk.get("eval_count") or 0
+            draft.finish = "complete" if chunk.get("done_reason") in (None, "stop") else "cut"

@@ -1,7 +1,6 @@
 """Streaming, time limits and backing off, for any model behind HTTP."""
 
 import asyncio
-import itertools
 import logging
 import os
 import random
@@ -63,9 +62,9 @@ class HttpLlmService(LLMService):
     async def _exchange(self, client: Any, request: ModelRequest, draft: Draft) -> None:
         """Send the request once, and write what comes back into `draft`."""
 
-    @abstractmethod
     def _failure(self, error: Exception) -> Failure | None:
         """What one of the SDK's own exceptions means."""
+        return None
 
     def get_model_name(self) -> str:
         return self.model
@@ -114,7 +113,9 @@ class HttpLlmService(LLMService):
     async def _reply(self, request: ModelRequest, on_text: Callable[[str], None]) -> LLMResponse:
         client = await self._shared_client()
         patience = min(LONGEST_BACKOFF_SECONDS, self.timeout)
-        for attempt in itertools.count(1):
+        attempt = 0
+        while True:
+            attempt += 1
             try:
                 return await self._attempt(client, request, on_text)
             except Failure as failure:
@@ -126,7 +127,6 @@ class HttpLlmService(LLMService):
                 if not failure.passing or attempt == ATTEMPTS or patience < 0:
                     raise self._explained(failure) from None
             await asyncio.sleep(wait)
-        raise AssertionError
 
     async def _attempt(
         self, client: Any, request: ModelRequest, on_text: Callable[[str], None]
@@ -186,6 +186,13 @@ class HttpLlmService(LLMService):
         import httpx2
 
         return httpx2.Timeout(None, connect=CONNECT_SECONDS)
+
+    def _http_client(self, **options: Any) -> Any:
+        import httpx2
+
+        # The default of 100 connections would queue the next question behind the others.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+        return httpx2.AsyncClient(timeout=self._http_timeout(), limits=limits, **options)
 
     def _explained(self, failure: Failure) -> ModelError:
         return failure.explained(
