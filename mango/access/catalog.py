@@ -22,18 +22,21 @@ class Catalog:
             await self.collections()
         return self._known.get(name) or CollectionInfo(name=name)
 
-    async def visible_indexes(self, name: str, rule: Rule) -> list[IndexInfo]:
-        return [index for index in await self._db.indexes(name) if is_visible(index, rule)]
+    async def usable_indexes(self, name: str, rule: Rule) -> list[IndexInfo]:
+        """Those that a search may rely on."""
+        return [index for index in await self._db.indexes(name) if not _reads_hidden(index, rule)]
 
 
 def is_visible(index: IndexInfo, rule: Rule) -> bool:
     """Whether the index tells nothing of what the rule withholds."""
-    if index.partial and rule.restricts:
-        return False
+    return not (index.partial and rule.restricts) and not _reads_hidden(index, rule)
+
+
+def _reads_hidden(index: IndexInfo, rule: Rule) -> bool:
     if any(kind == "text" for _, kind in index.keys) and rule.touches("language"):
         # A text index stems each document's words by the value of this field.
-        return False
-    return not any(_covers_hidden(path, rule) for path, _ in index.keys)
+        return True
+    return any(_covers_hidden(path, rule) for path, _ in index.keys)
 
 
 def _covers_hidden(path: str, rule: Rule) -> bool:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from mango.access.conceal import conceal
 from mango.access.hoist import all_of, split_filter
 from mango.access.rule import Rule
-from mango.access.stages import ABSENT, barrier, conceal
+from mango.access.stages import ABSENT, barrier
 from mango.core.errors import QueryError
 from mango.core.query import Document, Pipeline
 from mango.nosql_runner import IndexInfo
@@ -34,7 +35,8 @@ def restrict_geo_near(spec: Any, rule: Rule, indexes: list[IndexInfo]) -> Pipeli
         outputs[spec["includeLocs"]] = {"$meta": "geoNearPoint"}
     return [
         {"$geoNear": near},
-        {"$unset": [ABSENT, *rule.hidden]},
+        {"$unset": ABSENT},
+        *conceal(rule),
         barrier(),
         {"$match": all_of(others)},
         {"$set": outputs},

@@ -1,9 +1,10 @@
 """Joins whose own matching would read stored rows before any sub-pipeline could restrict them."""
 
 from mango.access import paths
+from mango.access.conceal import conceal
 from mango.access.hoist import all_of, conjuncts, split_filter
 from mango.access.rule import Rule
-from mango.access.stages import ABSENT, barrier, blind, conceal
+from mango.access.stages import ABSENT, barrier, blind
 from mango.core.errors import AccessDenied, QueryError
 from mango.core.query import Document, Pipeline
 
@@ -50,9 +51,8 @@ def restrict_graph_lookup(spec: Document, rule: Rule) -> Pipeline:
         for key, value in part.items()
     ]
     safe, others = split_filter(all_of(blinded), lambda path: not rule.touches(path))
-    # The search tells rows apart by their _id.
-    depends_on = ["_id", str(spec.get("depthField", "_id"))]
-    if source is None or target is None or others or any(map(rule.touches, depends_on)):
+    loses_depth = "depthField" in spec and rule.hides(paths.split(str(spec["depthField"])))
+    if source is None or target is None or others or loses_depth:
         raise AccessDenied(
             f"This $graphLookup cannot be run safely with your access to {spec['from']}. "
             "Connect and filter on plain fields, or use one $lookup for each level."

@@ -1,67 +1,101 @@
-"""Field paths, and how they relate to the hidden ones."""
+r"""Field paths, and how they relate to the hidden ones.
 
+A hidden path is keys joined by dots. `*` is any key, and a backslash escapes the character
+after it, so `db\.password` is one key.
+"""
+
+import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from mango.access.row_filter import PolicyError
+from mango.schema.model import ANY_KEY
 
 Segments: TypeAlias = tuple[str, ...]
 
+_KEY = r"\*|(?![\s$])(?:\\[^\0]|(?!\[\d*\])[^.\\*\0])+(?<!\s)"
+_HIDDEN_PATH = re.compile(rf"(?:{_KEY})(?:\.(?:{_KEY}))*")
+# Each key of such a path nests the expression that removes it, and BSON's depth is limited.
+_MAX_PATTERN_KEYS = 8
+
 
 def split(path: str) -> Segments:
+    """The keys of a query's dotted path."""
     return tuple(path.split("."))
 
 
+@lru_cache(maxsize=4096)
+def hidden_keys(path: str) -> Segments:
+    return tuple(re.sub(r"\\(.)", r"\1", key) for key in re.findall(r"(?:\\.|[^.\\])+", path))
+
+
+def hidden_path(keys: Sequence[str]) -> str:
+    """How a grant spells the field that these keys reach."""
+    special = r"[.\\*]|\[(?=\d*\])|^\$"
+    return ".".join(key if key == ANY_KEY else re.sub(special, r"\\\g<0>", key) for key in keys)
+
+
+def is_plain(keys: Sequence[str]) -> bool:
+    """Whether MongoDB's own dotted notation can name this path."""
+    return not any(key == ANY_KEY or "." in key or key.startswith("$") for key in keys)
+
+
 def check_hidden(paths: Iterable[str]) -> tuple[str, ...]:
-    """The paths as a tuple. One that MongoDB could not remove is an error, never ignored."""
+    """The paths as a tuple. One that could not be removed is an error, never ignored."""
     if isinstance(paths, str | dict) or not isinstance(paths, Iterable):
         raise PolicyError("Hidden fields must be a list of paths, such as [customer.email].")
     checked = tuple(paths)
     for path in checked:
         if not isinstance(path, str):
             raise PolicyError(f"The hidden field {path!r} must be text. Put it in quotes.")
-        if any(mark in path for mark in ("*", "[]", "`", "\\", '"', "\0")):
+        if not _HIDDEN_PATH.fullmatch(path):
             raise PolicyError(
-                f"Cannot hide {path!r}: a path is plain field names joined by dots, and passes "
-                "through arrays by itself. For keys that vary or hold a dot, hide their parent."
+                f"Cannot hide {path!r}. Write field names joined by dots, such as items.cost, "
+                "with no brackets for arrays. * stands for a whole key. Put a backslash before "
+                "a dot or a leading $ that is part of a name."
             )
-        if any(not key or key != key.strip() or key.startswith("$") for key in split(path)):
-            raise PolicyError(
-                f"Cannot hide {path!r}: each name in a path must be non-empty, with no space "
-                "around it and no leading $."
-            )
+        keys = hidden_keys(path)
+        if not is_plain(keys) and len(keys) > _MAX_PATTERN_KEYS:
+            raise PolicyError(f"Cannot hide {path!r}: it is too deep. Hide one of its parents.")
     return tuple(dict.fromkeys(checked))
 
 
-def within(path: Sequence[str], parent: Sequence[str]) -> bool:
-    return tuple(path[: len(parent)]) == tuple(parent)
+def within(keys: Sequence[str], parent: Sequence[str]) -> bool:
+    return len(keys) >= len(parent) and all(
+        outer in (key, ANY_KEY) for key, outer in zip(keys, parent, strict=False)
+    )
 
 
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:
-    """The paths, sorted, without those that lie inside another."""
-    unique = set(paths)
-    return tuple(
-        path for path in sorted(unique) if not any(path.startswith(f"{p}.") for p in unique)
-    )
+    """The hidden paths, sorted, without those that lie inside another."""
+    unique = set(map(hidden_keys, paths))
+    kept = (k for k in unique if not any(k != other and within(k, other) for other in unique))
+    return tuple(sorted(map(hidden_path, kept)))
 
 
 def common(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
     """What both lists hide: `customer` and `customer.email` have `customer.email` in common."""
-    return outermost(
-        path
-        for these, those in ((first, second), (second, first))
-        for path in these
-        if any(within(split(path), split(other)) for other in those)
-    )
+    both = (_meet(hidden_keys(a), hidden_keys(b)) for a in first for b in second)
+    return outermost(hidden_path(keys) for keys in both if keys)
 
 
-def may_overlap(path: Sequence[str], other: Sequence[str]) -> bool:
-    """Whether a query's `path` may read `other`, a part of it or something that holds it.
+def _meet(a: Segments, b: Segments) -> Segments | None:
+    pairs = list(zip(a, b, strict=False))
+    if any(x != y and ANY_KEY not in (x, y) for x, y in pairs):
+        return None
+    return (*(y if x == ANY_KEY else x for x, y in pairs), *a[len(b) :], *b[len(a) :])
+
+
+def may_overlap(path: Sequence[str], hidden: Sequence[str]) -> bool:
+    """Whether a query's `path` may read `hidden`, a part of it or something that holds it.
 
     In a query a number is a key or an array position, so `items.0.cost` reads `items.cost`.
     """
-    if not path or not other:
-        return True
-    if path[0] == other[0] and may_overlap(path[1:], other[1:]):
-        return True
-    return path[0].isdigit() and may_overlap(path[1:], other)
+    reached = {0}
+    for key in path:
+        if len(hidden) in reached:
+            return True
+        stepped = {depth + 1 for depth in reached if hidden[depth] in (key, ANY_KEY)}
+        reached = reached | stepped if key.isdigit() else stepped
+    return bool(reached)

@@ -10,12 +10,21 @@ from typing import Any
 
 from mango.access import globs, paths
 from mango.access.attributes import attribute_names, bind_attributes
+from mango.access.paths import hidden_path
 from mango.access.row_filter import PolicyError, check_filter, decode
 from mango.access.rule import Rule
 from mango.core import ejson
 from mango.core.query import Document
 
-__all__ = ["Grant", "Policy", "PolicyError", "Rule", "attribute_names", "bind_attributes"]
+__all__ = [
+    "Grant",
+    "Policy",
+    "PolicyError",
+    "Rule",
+    "attribute_names",
+    "bind_attributes",
+    "hidden_path",
+]
 
 _VERSION = 1
 _MAX_REMEMBERED_RULES = 10_000

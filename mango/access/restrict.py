@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from mango.access.catalog import Catalog
+from mango.access.conceal import conceal
 from mango.access.geo_near import restrict_geo_near
 from mango.access.hoist import Hoisted, all_of
 from mango.access.joins import join_after_restricting, restrict_graph_lookup
 from mango.access.policy import Policy
 from mango.access.rule import Rule
-from mango.access.stages import ABSENT, barrier, blind, conceal, operands, uses
+from mango.access.stages import ABSENT, barrier, blind, operands, uses
 from mango.core.errors import AccessDenied, QueryError
 from mango.core.query import Document, Pipeline
 
@@ -34,6 +35,7 @@ class Restricted:
     collection: str
     pipeline: Pipeline
     rules: dict[str, Rule]
+    restricts_a_view: bool
 
     @property
     def withholds(self) -> bool:
@@ -46,21 +48,19 @@ async def restrict(
     """Raises `AccessDenied` for what cannot be made safe. The given pipeline is left as it is."""
     rewriter = _Rewriter(policy, catalog)
     name, stages = await rewriter.read(collection, pipeline, joined=False)
-    restricted = Restricted(name, stages, rewriter.rules)
+    rules = rewriter.rules
+    kinds = [(await catalog.info(each)).kind for each, rule in rules.items() if rule.restricts]
+    restricted = Restricted(name, stages, rules, restricts_a_view="view" in kinds)
     if restricted.withholds:
-        await _check_metadata(pipeline, restricted, catalog)
+        _check_metadata(pipeline, restricted)
     return restricted
 
 
-async def _check_metadata(pipeline: Pipeline, restricted: Restricted, catalog: Catalog) -> None:
-    wanted = list(operands(pipeline, "$meta"))
-    if not wanted:
-        return
-    names = [name for name, rule in restricted.rules.items() if rule.restricts]
-    # A view's own stages may have sorted or searched by a hidden field.
-    kinds = [(await catalog.info(name)).kind for name in names]
-    if "view" in kinds or any(kind not in _HARMLESS_METADATA for kind in wanted):
-        raise AccessDenied("This use of $meta is not available with your access. Leave it out.")
+def _check_metadata(pipeline: Pipeline, restricted: Restricted) -> None:
+    for kind in operands(pipeline, "$meta"):
+        # A view's own stages may have sorted or searched by a hidden field.
+        if restricted.restricts_a_view or kind not in _HARMLESS_METADATA:
+            raise AccessDenied("This $meta is not available with your access. Leave it out.")
 
 
 def _cannot(what: str, collection: str, remedy: str) -> AccessDenied:
@@ -99,7 +99,7 @@ class _Rewriter:
         if "$geoNear" in first:
             if not ordinary:
                 raise _cannot("$geoNear", name, "Use $geoWithin instead.")
-            indexes = await self._catalog.visible_indexes(name, rule)
+            indexes = await self._catalog.usable_indexes(name, rule)
             return restrict_geo_near(first["$geoNear"], rule, indexes) + stages[1:]
 
         hoisted = Hoisted(rule)
@@ -116,7 +116,7 @@ class _Rewriter:
         return [*early, *conceal(rule), *([barrier()] if exposed else []), *late]
 
     async def _check_text(self, name: str, rule: Rule, late: Pipeline) -> None:
-        indexes = await self._catalog.visible_indexes(name, rule)
+        indexes = await self._catalog.usable_indexes(name, rule)
         if not any(kind == "text" for index in indexes for _, kind in index.keys):
             raise AccessDenied(f"{name} has no text index that you can use. Use $regex instead.")
         if late and uses(late[0].get("$match"), "$text"):

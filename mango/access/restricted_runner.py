@@ -1,13 +1,14 @@
 """A database as one Policy sees it."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
 from mango.access.catalog import Catalog, is_visible
 from mango.access.policy import Policy
 from mango.access.restrict import Restricted, restrict
 from mango.access.stages import ABSENT
+from mango.core.errors import QueryError
 from mango.core.query import Document, Pipeline
 from mango.nosql_runner import (
     DEFAULT_TIMEOUT_SECONDS,
@@ -47,12 +48,15 @@ class RestrictedRunner(NoSQLRunner):
         query = await restrict(collection, pipeline, self._policy, self._catalog)
         batches = self._db.stream(query.collection, query.pipeline, timeout=timeout)
         async with aclosing(batches):
-            async for batch in batches:
-                yield batch
+            with _errors_of(query):
+                async for batch in batches:
+                    yield batch
 
     async def indexes(self, collection: str) -> list[IndexInfo]:
         rule = self._policy.rule(collection)
-        return await self._catalog.visible_indexes(collection, rule) if rule else []
+        if rule is None:
+            return await self._db.indexes(ABSENT)
+        return [index for index in await self._db.indexes(collection) if is_visible(index, rule)]
 
     async def stats(self, collection: str) -> CollectionStats:
         rule = self._policy.rule(collection)
@@ -75,9 +79,10 @@ class RestrictedRunner(NoSQLRunner):
         """Without figures if anything is withheld, as they would count forbidden rows."""
         query = await restrict(collection, pipeline, self._policy, self._catalog)
         execute = execute and not query.withholds
-        plan = await self._db.explain(
-            query.collection, query.pipeline, execute=execute, timeout=timeout
-        )
+        with _errors_of(query):
+            plan = await self._db.explain(
+                query.collection, query.pipeline, execute=execute, timeout=timeout
+            )
         if not query.withholds:
             return plan
         shown = await self._visible_index_names(query)
@@ -92,3 +97,14 @@ class RestrictedRunner(NoSQLRunner):
             for index in await self._db.indexes(name):
                 (visible if is_visible(index, rule) else withheld).add(index.name)
         return visible - withheld
+
+
+@contextmanager
+def _errors_of(query: Restricted) -> Iterator[None]:
+    """A view's own stages run before the restriction, and their errors can quote any row."""
+    try:
+        yield
+    except QueryError as error:
+        if not query.restricts_a_view:
+            raise
+        raise type(error)(error.without_values, code=error.code) from None

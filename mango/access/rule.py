@@ -36,18 +36,22 @@ class Rule:
     def fingerprint(self) -> str:
         return hashlib.sha256(json.dumps([self.clauses, self.hidden]).encode()).hexdigest()[:32]
 
+    @cached_property
+    def hidden_keys(self) -> tuple[paths.Segments, ...]:
+        return tuple(map(paths.hidden_keys, self.hidden))
+
     def hides(self, segments: Sequence[str]) -> bool:
         """Whether the field reached by these keys is hidden, or lies inside a hidden one."""
         keys = paths.split(segments) if isinstance(segments, str) else segments
-        return any(paths.within(keys, paths.split(path)) for path in self.hidden)
+        return any(paths.within(keys, hidden) for hidden in self.hidden_keys)
 
     def touches(self, path: str) -> bool:
         """Whether a query that reads this dotted path could be affected by a hidden field."""
-        return any(paths.may_overlap(paths.split(path), paths.split(p)) for p in self.hidden)
+        return any(paths.may_overlap(paths.split(path), hidden) for hidden in self.hidden_keys)
 
     def covers(self, other: "Rule") -> bool:
         """True only if it is certain that this rule shows all that the other does."""
-        return all(other.hides(paths.split(path)) for path in self.hidden) and all(
+        return all(map(other.hides, self.hidden_keys)) and all(
             any(_clause_implies(theirs, ours) for theirs in other.clauses) for ours in self.clauses
         )
 

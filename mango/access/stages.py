@@ -5,7 +5,7 @@ from typing import Any
 
 from mango.access import paths
 from mango.access.rule import Rule
-from mango.core.query import Document, Pipeline
+from mango.core.query import Document
 
 # Stands in for a forbidden collection or a hidden key, so that MongoDB finds it missing.
 ABSENT = "absent_5c1e0b7d94a34f6e8d27"
@@ -20,20 +20,16 @@ def barrier() -> Document:
     return {"$replaceWith": {"$mergeObjects": ["$$ROOT"]}}
 
 
-def conceal(rule: Rule, under: str | None = None) -> Pipeline:
-    hidden = [path if under is None else f"{under}.{path}" for path in rule.hidden]
-    return [{"$unset": hidden}] if hidden else []
-
-
 def blind(path: str, rule: Rule) -> str | None:
     """A path that reads in a stored row what `path` reads once hidden fields are removed.
 
     None if there is no such path, as for the parent of a hidden field.
     """
     keys = paths.split(path)
-    for hidden in map(paths.split, rule.hidden):
-        if paths.within(keys, hidden) and not any(key.isdigit() for key in hidden):
-            return ".".join([*hidden[:-1], ABSENT, *keys[len(hidden) :]])
+    for hidden in sorted(rule.hidden_keys, key=len):
+        depth = len(hidden)
+        if paths.within(keys, hidden) and not any(key.isdigit() for key in keys[:depth]):
+            return ".".join([*keys[: depth - 1], ABSENT, *keys[depth:]])
     return None if rule.touches(path) else path
 
 
