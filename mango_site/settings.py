@@ -1,6 +1,7 @@
 """Django settings, driven by the environment. docs/configuration.md describes each variable."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,9 @@ from mango_site.environment import database_from, email_from, load_env_file, log
 from mango_site.home import open_home, remembered_url, stored_secret_key
 
 load_env_file()
+
+# pymongo triggers this as it is imported, and it would head the output of every command.
+warnings.filterwarnings("ignore", "DSA is deprecated", module="pymongo")
 
 MANGO_HOME = open_home()
 SECRET_KEY = os.environ.get("MANGO_SECRET_KEY") or stored_secret_key(MANGO_HOME)
@@ -149,8 +153,9 @@ LOGGING = {
     },
 }
 
-# Gives the address of this home's own mongod, starting it if need be.
-MANGO_LOCAL_MONGODB = "mango_site.mongod.local_uri"
+MANGO_LOCAL_URI = "mango_site.mongod.local_uri"
+MANGO_TOOLS = names_in("MANGO_TOOLS")
+MANGO_MIDDLEWARE = names_in("MANGO_MIDDLEWARE")
 
 # Context managers that `mango serve` enters before it listens and leaves, last first, as it stops.
 MANGO_SERVICES: list[str] = []

@@ -3,6 +3,6 @@ from django.urls import include, path
 
 urlpatterns = [
     path("", include("accounts.urls")),
-    path("", include("agent.urls")),
+    path("api/v1/", include("agent.urls")),
     path("admin/", admin.site.urls),
 ]

@@ -9,6 +9,8 @@ from pymongo import MongoClient
 from mango_site.mongod import LocalMongod
 from tests.support.scripted_model import ScriptedModel
 
+pytest_plugins = ["tests.support.installation", "tests.support.browser"]
+
 
 @pytest.fixture(autouse=True)
 def mango_home(tmp_path_factory, monkeypatch, settings):

@@ -11,12 +11,12 @@ from mango_site.mongod.shared import LocalMongod
 __all__ = ["LocalMongod", "home_mongod", "local_uri"]
 
 
-def local_uri() -> str:
-    """The address of this home's mongod, which then runs for as long as this process does.
+def local_uri(database: str) -> str:
+    """A database on this home's mongod, which then runs for as long as this process does.
 
     Blocks while it starts.
     """
-    return home_mongod().acquire()
+    return f"{home_mongod().acquire()}/{database}"
 
 
 def home_mongod() -> LocalMongod:

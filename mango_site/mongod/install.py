@@ -40,7 +40,7 @@ def _install(folder: Path) -> None:
     except Exception as error:  # rattler's errors share no narrower base class
         raise MangoError(
             f"MongoDB could not be downloaded from conda-forge ({_cause(error)}). Check the "
-            "network and try again, or put mongod on PATH, or set MONGODB_URI to your own database.",
+            "network and try again, put mongod on PATH, or set MONGODB_URI to your own database.",
             code="download_failed",
         ) from error
     shutil.rmtree(folder / "downloads", ignore_errors=True)

@@ -86,9 +86,9 @@ class LocalMongod:
         self._wait_for_keeper()
         port = str(free_port())
         command = [str(program), "--dbpath", str(self.folder / "data"), "--port", port]
+        command += [*OPTIONS, *self._options]
         self._keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, str(self.folder), port]
-            + [*command, *OPTIONS, *self._options],
+            [sys.executable, "-I", "-S", keeper.__file__, str(self.folder), port, *command],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

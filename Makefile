@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+.PHONY: setup run test lint requirements
+
+setup: $(INSTALLED)
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@test -x $(BIN)/pip -a -x $(BIN)/python || { \
+		$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+			echo "Mango needs Python 3.11 or newer, which '$(PYTHON)' is not." \
+				"Install one, then name it: make run PYTHON=python3.13" >&2; exit 1; }; \
+		$(PYTHON) -m venv --clear $(VENV); }
+	@echo "Installing Mango's dependencies into $(VENV). The first time takes a few minutes."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable .
+	@touch $@
+
+# With exec, the SIGTERM that make passes on reaches the server and not a shell.
+run: setup
+	@exec $(BIN)/mango serve $(ARGS)
+
+test: setup
+	@exec $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+# mypy and Django load the settings, which must not touch your own home or .env.
+lint: export MANGO_HOME := $(abspath $(VENV))/lint-home
+lint: export MANGO_ENV_FILE := /dev/null
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/mango makemigrations --check --dry-run
+
+# Needs uv. Keeps the pins that still fit; ARGS=--upgrade moves them all.
+UV ?= uv
+requirements:
+	$(UV) pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command "make requirements" -o requirements.txt $(ARGS)

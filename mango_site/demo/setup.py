@@ -1,0 +1,43 @@
+"""Makes the source `demo` ready, each time that the server starts."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from django.conf import settings
+from django.utils import timezone
+
+from accounts.access_file import apply_access
+from agent.models import Source
+from agent.sources.manage import ensure_local_source, refresh_source
+from mango_site.demo.shop import load_shop
+from mango_site.mongod import local_uri
+
+NAME = "demo"
+ACCESS_FILE = Path(__file__).with_name("access.yaml")
+MEMORY_FILE = Path(__file__).with_name("memory.jsonl")
+PEOPLE = {
+    "demo-steward": "sees all of the demo, and curates its examples",
+    "demo-eu-sales": "sees only EU orders and customers",
+}
+
+
+def start_demo(report: Callable[[str], None]) -> None:
+    report("Starting the demo database...")
+    now = timezone.now()
+    reloaded = load_shop(local_uri(NAME), NAME, now)
+    furnished = settings.MANGO_HOME / "demo-furnished"
+    source = Source.objects.filter(name=NAME).first()
+    if source is None:
+        furnished.unlink(missing_ok=True)
+        ensure_local_source(NAME)
+    elif reloaded or source.profiled_at is None or source.profiled_at.date() < now.date():
+        refresh_source(source)
+    # Only once, so that what was changed in the admin since then stays changed.
+    if not furnished.exists():
+        _furnish()
+        furnished.touch()
+
+
+def _furnish() -> None:
+    Source.objects.filter(name=NAME).update(description="A made-up shop for outdoor gear.")
+    apply_access(ACCESS_FILE.read_text(encoding="utf-8"))

@@ -1,0 +1,109 @@
+import os
+from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import ExitStack
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.management import BaseCommand
+from django.db import connections
+from django.utils.module_loading import import_string
+
+from accounts.models import User
+from accounts.people import ensure_first_superuser
+from accounts.sign_in_links import make_sign_in_link
+from agent.models import Source
+from mango.core.errors import DatabaseUnavailable
+from mango_site import serving
+from mango_site.home import remember_url
+from mango_site.mongod import home_mongod
+
+
+def port_number(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not a port number from 0 to 65535")
+    return int(text)
+
+
+class Command(BaseCommand):
+    help = "Serve the chat and the admin. With no source configured, it starts a demo."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1")
+        parser.add_argument(
+            "--port", type=port_number, default=8000, help="default: 8000; 0 picks a free one"
+        )
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        host = host.strip("[]") or "127.0.0.1"
+        with serving.until_stopped(), ExitStack() as running:
+            running.enter_context(serving.only_server_of(settings.MANGO_HOME))
+            port = serving.available_port(host, port)
+            self._publish(serving.url_of(host, port))
+            model = self._model()
+            running.callback(home_mongod().release)
+            people = self._prepare_sources()
+            for service in settings.MANGO_SERVICES:
+                running.enter_context(import_string(service)())
+            welcome = self._welcome(host, model, people)
+            connections.close_all()
+            serving.run_daphne(host, port, on_ready=lambda: self._say(welcome))
+
+    def _say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
+    def _publish(self, url: str) -> None:
+        remember_url(settings.MANGO_HOME, url)
+        name = urlsplit(url).netloc.rpartition(":")[0]
+        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
+        if not os.environ.get("MANGO_URL"):
+            settings.MANGO_URL = url
+
+    def _model(self) -> str:
+        from mango.integrations.providers import llm_from_environment
+
+        if service := llm_from_environment(os.environ):
+            return service.get_model_name()
+        return "none. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GOOGLE_API_KEY to ask anything."
+
+    def _prepare_sources(self) -> dict[str, str]:
+        """Returns the demo's people, each with what they may do, if the demo is running."""
+        from agent.sources.manage import ensure_source_from_uri
+        from mango_site.demo import setup as demo
+
+        if uri := os.environ.get("MONGODB_URI"):
+            self._say("Reading the database at MONGODB_URI...")
+            try:
+                ensure_source_from_uri(uri)
+            except DatabaseUnavailable as error:
+                raise DatabaseUnavailable(f"MONGODB_URI: {error}", code=error.code) from error
+            return {}
+        sources = Source.objects.all()
+        if sources.exists() and not sources.filter(name=demo.NAME, is_local=True).exists():
+            return {}
+        demo.start_demo(self._say)
+        return demo.PEOPLE
+
+    def _welcome(self, host: str, model: str, people: dict[str, str]) -> str:
+        lines = [
+            f"\nMango is running at {settings.MANGO_URL}/",
+            f"  Data:  {', '.join(Source.objects.values_list('name', flat=True))}",
+            f"  Model: {model}",
+            "",
+            "Sign in. Each link works once; 'mango login-link USER' makes another.",
+            *_invitation(ensure_first_superuser(), "sees and manages everything"),
+        ]
+        for person in User.objects.filter(username__in=people, is_active=True).order_by("pk"):
+            lines += _invitation(person, people[person.username])
+        named = os.environ.get("MANGO_URL") or os.environ.get("MANGO_ALLOWED_HOSTS")
+        if host in serving.EVERY_INTERFACE and not named:
+            lines += ["", "Other machines are refused until MANGO_URL gives the address they use."]
+        return "\n".join([*lines, "", "Press Ctrl-C to stop."])
+
+
+def _invitation(person: User, role: str) -> list[str]:
+    # Once there is a password, the server's log need not hold a way in.
+    if person.password and person.has_usable_password():
+        return [f"  {person.username} ({role}): use the password"]
+    return [f"  {person.username} ({role}):", f"    {make_sign_in_link(person)}"]
