@@ -27,6 +27,7 @@ class CollectionInfo:
     name: str
     kind: Literal["collection", "view", "timeseries"] = "collection"
     time_field: str | None = None
+    collation: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

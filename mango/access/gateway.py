@@ -1,0 +1,158 @@
+"""The one way to read a database: checked, under a Policy, and past every hook."""
+
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+from mango.access.middleware import HookChain
+from mango.access.policy import Policy
+from mango.access.restricted_runner import RestrictedRunner
+from mango.core.clock import Clock
+from mango.core.errors import QueryError
+from mango.core.query import CheckedQuery, Document, Query, QueryResult, QueryWarning
+from mango.mql.compile import count_pipeline, to_pipeline
+from mango.mql.convert import convert_literals
+from mango.mql.describe import summarise_query
+from mango.mql.diagnose import diagnose
+from mango.mql.parse import parse_query
+from mango.mql.validate import validate_query
+from mango.nosql_runner import DEFAULT_TIMEOUT_SECONDS, Fetched, NoSQLRunner, PlanSummary
+from mango.schema.cache import ProfileCache
+from mango.schema.view import SchemaView
+
+DEFAULT_MAX_ROWS = 100
+TOTAL_TIMEOUT_SECONDS = 2.0
+
+_profiles_by_database: WeakKeyDictionary[NoSQLRunner, ProfileCache] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedQuery(CheckedQuery):
+    """`query` is what will run. `shown` is the same before any hook changed it."""
+
+    shown: Query
+
+
+Request: TypeAlias = Mapping[str, Any] | Query | PreparedQuery
+
+
+class Gateway:
+    """One person's reads. Whatever it gives is what a copy holding only their data would."""
+
+    def __init__(
+        self,
+        db: NoSQLRunner,
+        *,
+        policy: Policy | None = None,
+        profiles: ProfileCache | None = None,
+        clock: Clock | None = None,
+        hooks: HookChain | None = None,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+    ) -> None:
+        if profiles is None:
+            profiles = _profiles_by_database.setdefault(db, ProfileCache())
+        self.policy = Policy.allow_all() if policy is None else policy
+        self.clock = clock or Clock()
+        self.reader = RestrictedRunner(db, self.policy)
+        self.schema = SchemaView(db, self.policy, profiles)
+        self._hooks = hooks
+        self._timeout = timeout
+
+    async def prepare(self, request: Request) -> PreparedQuery:
+        """Parse, repair and validate a query without running it."""
+        if isinstance(request, PreparedQuery):
+            return request
+        converted = await self._convert(request)
+        query, warnings = converted.query, converted.warnings
+        if self._hooks is not None and self._hooks.has("before_query"):
+            # A copy, since a hook may change a filter in place.
+            changed = await self._hooks.before_query(deepcopy(query))
+            # By repr, because dicts compare equal whatever their order, and order is a sort.
+            if repr(changed) != repr(query):
+                query = (await self._convert(changed)).query
+        warnings += await validate_query(query, self.schema, self.reader)
+        return PreparedQuery(query, warnings, shown=converted.query)
+
+    async def run(self, request: Request, *, max_rows: int = DEFAULT_MAX_ROWS) -> QueryResult:
+        prepared = await self.prepare(request)
+        query, shown = prepared.query, prepared.shown
+        fetched = await self.reader.fetch(
+            query.collection, to_pipeline(query), max_rows=max_rows, timeout=self._timeout
+        )
+        rows = fetched.rows or _rows_of_nothing(query)
+        warnings = prepared.warnings + await diagnose(query, fetched.rows, self.schema, self.reader)
+        total = await self._count_rows(query) if fetched.cut_by else None
+        rows = await self._after_query(query, rows)
+        if fetched.cut_by:
+            warnings += (_cut_warning(fetched, total),)
+        return QueryResult(
+            query=shown,
+            reading=shown.question or summarise_query(shown),
+            rows=rows,
+            truncated=fetched.cut_by is not None,
+            total=total,
+            warnings=tuple(dict.fromkeys(warnings)),
+        )
+
+    async def stream(
+        self, request: Request, *, max_rows: int, timeout: float | None = None
+    ) -> AsyncGenerator[list[Document], None]:
+        """Up to `max_rows` rows in batches, for results too large to hold."""
+        query = (await self.prepare(request)).query
+        pipeline = [*to_pipeline(query), {"$limit": max_rows}]
+        batches = self.reader.stream(query.collection, pipeline, timeout=timeout or self._timeout)
+        found = False
+        async with aclosing(batches):
+            async for batch in batches:
+                if batch:
+                    found = True
+                    yield await self._after_query(query, batch)
+        if not found:
+            yield await self._after_query(query, _rows_of_nothing(query))
+
+    async def explain(self, request: Request, *, execute: bool = False) -> PlanSummary:
+        query = (await self.prepare(request)).query
+        return await self.reader.explain(
+            query.collection, to_pipeline(query), execute=execute, timeout=self._timeout
+        )
+
+    async def _convert(self, request: Mapping[str, Any] | Query) -> CheckedQuery:
+        if isinstance(request, Query):
+            request = {name: value for name, value in vars(request).items() if value is not None}
+        query = parse_query(request, self.clock)
+        return await convert_literals(query, self.schema, self.reader, self.clock)
+
+    async def _after_query(self, query: Query, rows: list[Document]) -> list[Document]:
+        return rows if self._hooks is None else await self._hooks.after_query(query, rows)
+
+    async def _count_rows(self, query: Query) -> int | None:
+        try:
+            counted = await self.reader.fetch(
+                query.collection, count_pipeline(query), timeout=TOTAL_TIMEOUT_SECONDS
+            )
+        except QueryError:
+            return None
+        return int(counted.rows[0]["count"]) if counted.rows else None
+
+
+def _rows_of_nothing(query: Query) -> list[Document]:
+    """MongoDB counts nothing as no row at all, where people expect a zero."""
+    if query.operation == "count":
+        return [{"count": 0}]
+    if query.pipeline and "$count" in query.pipeline[-1]:
+        return [{query.pipeline[-1]["$count"]: 0}]
+    return []
+
+
+def _cut_warning(fetched: Fetched, total: int | None) -> QueryWarning:
+    shown = len(fetched.rows)
+    extent = f"{shown:,} of {total:,} rows" if total else f"{shown:,} rows, and there are more"
+    reason = " because the rows are large" if fetched.cut_by == "bytes" else ""
+    return QueryWarning(
+        "cut",
+        f"The result was cut{reason}: it holds the first {extent}.",
+        without_values="The result was cut: there are more rows than are shown.",
+    )

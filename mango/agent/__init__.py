@@ -1,0 +1,30 @@
+"""The agent: a conversation, its turns, and the loop that runs them."""
+
+from mango.access.middleware import Middleware, TurnContext
+from mango.access.policy import Grant, Policy
+from mango.agent.agent import MangoAgent
+from mango.agent.history import PastTurn
+from mango.agent.outcome import AgentResponse, TurnOutcome
+from mango.agent.state import Decision
+from mango.agent.stepping import AgentState
+from mango.agent.turn import Turn
+from mango.core.clock import Clock
+from mango.core.errors import AccessDenied, ApprovalRequired, MangoError
+
+__all__ = [
+    "AccessDenied",
+    "AgentResponse",
+    "AgentState",
+    "ApprovalRequired",
+    "Clock",
+    "Decision",
+    "Grant",
+    "MangoAgent",
+    "MangoError",
+    "Middleware",
+    "PastTurn",
+    "Policy",
+    "Turn",
+    "TurnContext",
+    "TurnOutcome",
+]

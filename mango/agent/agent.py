@@ -1,0 +1,336 @@
+"""MangoAgent: one conversation with a database."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import aclosing, suppress
+from copy import copy
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+from mango.access.gateway import Gateway
+from mango.access.middleware import HookChain
+from mango.access.policy import Policy
+from mango.agent.config import AgentConfig, Limits
+from mango.agent.history import History, PastTurn
+from mango.agent.hookable import Hookable
+from mango.agent.loop import Events, LoopOptions, ToolCallback
+from mango.agent.outcome import AgentResponse
+from mango.agent.prompt import standing_instructions
+from mango.agent.setting import new_hook_chain, settle
+from mango.agent.state import Decision, TurnState
+from mango.agent.stepping import AgentState, Progress, TaskCompleteTool
+from mango.agent.turn import Turn
+from mango.core.background import run_sync
+from mango.core.clock import Clock
+from mango.core.embedder import Embedder
+from mango.core.errors import ApprovalRequired, MangoError
+from mango.llm import LLMResponse, LLMService, Message, ToolCall
+from mango.memory import MemoryService
+from mango.nosql_runner import NoSQLRunner
+from mango.schema.cache import ProfileCache
+from mango.schema.model import CollectionProfile
+from mango.tools import Tool, ToolRegistry
+
+_DELTA_EVENTS = {"answer_delta", "answer_reset", "result"}
+
+
+class MangoAgent(Hookable):
+    """Give each person a conversation of their own with `new_session`."""
+
+    def __init__(
+        self,
+        llm_service: LLMService | None,
+        tool_registry: ToolRegistry,
+        db: NoSQLRunner | None,
+        agent_memory: MemoryService | None = None,
+        schema: Mapping[str, CollectionProfile] | Iterable[CollectionProfile] | None = None,
+        introspect: bool = False,
+        max_iterations: int = 8,
+        max_retries: int = 2,
+        memory_top_k: int = 3,
+        training_top_k: int = 3,
+        max_turns: int = 5,
+        schema_top_k: int = 3,
+        schema_always_all: int = 4,
+        middlewares: Iterable[object] | None = None,
+        *,
+        policy: Policy | None = None,
+        profiles: ProfileCache | None = None,
+        embedder: Embedder | None = None,
+        goals: Iterable[str] = (),
+        constraints: Iterable[str] = (),
+        init_prompt: str = "",
+        next_prompt: str = "",
+    ) -> None:
+        super().__init__(middlewares or ())
+        if profiles is None:
+            profiles = ProfileCache(
+                schema.values() if isinstance(schema, Mapping) else schema or ()
+            )
+        self._config = AgentConfig(
+            llm_service=llm_service,
+            tool_registry=tool_registry,
+            db=db,
+            profiles=profiles,
+            policy=Policy.allow_all() if policy is None else policy,
+            embedder=embedder,
+            needs_introspection=introspect and schema is None,
+            limits=Limits(
+                max_iterations=max_iterations,
+                max_retries=max_retries,
+                memory_top_k=memory_top_k,
+                training_top_k=training_top_k,
+                max_turns=max_turns,
+                schema_top_k=schema_top_k,
+                schema_always_all=schema_always_all,
+            ),
+        )
+        self._memory = agent_memory
+        self._session_tools: Sequence[Tool] = ()
+        self.goals = list(goals)
+        self.constraints = list(constraints)
+        self.init_prompt = init_prompt
+        self.next_prompt = next_prompt
+        self.reset_conversation()
+
+    @property
+    def llm_service(self) -> LLMService | None:
+        return self._config.llm_service
+
+    @property
+    def tool_registry(self) -> ToolRegistry:
+        return self._config.tool_registry
+
+    @property
+    def db(self) -> NoSQLRunner | None:
+        return self._config.db
+
+    @property
+    def agent_memory(self) -> MemoryService | None:
+        return self._memory
+
+    @property
+    def conversation_length(self) -> int:
+        return sum(len(turn.messages) for turn in self._history.turns)
+
+    @property
+    def last_memory_entry_id(self) -> str | None:
+        return self._history.last_saved_id
+
+    _last_memory_entry_id = last_memory_entry_id
+
+    @property
+    def state(self) -> AgentState:
+        return self._progress.state
+
+    @property
+    def staging_tool(self) -> dict[str, Any] | None:
+        staged = self._progress.staged
+        call = staged.outcome.staged if staged and staged.outcome else None
+        return None if call is None else {"name": call.tool_name, "args": call.tool_args}
+
+    @property
+    def staging_response(self) -> LLMResponse | None:
+        return self._progress.staging_response
+
+    @property
+    def tool_response(self) -> str | None:
+        """What the model was told of the last tool that ran."""
+        return self._progress.tool_response
+
+    def setup(self) -> None:
+        """Profile the database now, if `introspect` is on, rather than at the first question."""
+        if self._config.needs_introspection:
+            run_sync(self._config.introspect())
+
+    def new_session(
+        self,
+        *,
+        history: Iterable[PastTurn] = (),
+        memory: MemoryService | None = None,
+        tools: Sequence[Tool] = (),
+    ) -> Self:
+        """Another conversation. `memory` stands in for the agent's, and `tools` add to its own."""
+        session = copy(self)
+        session._branch_from(self, history, memory, tools)  # noqa: SLF001
+        return session
+
+    def reset_conversation(self) -> None:
+        self._history = History(self._config.limits.max_turns)
+        self._progress = Progress()
+
+    async def ask(
+        self,
+        question: str,
+        on_tool_call: ToolCallback | None = None,
+        *,
+        user: Any = None,
+        clock: Clock | None = None,
+    ) -> AgentResponse:
+        """Raises `ApprovalRequired` if a hook does: `chat(run_tool=True)` then runs the call."""
+        turn = self.begin(question, user=user, clock=clock, on_tool_call=on_tool_call)
+        await self._drop_staged_turn()
+        try:
+            outcome = await turn.run()
+        finally:
+            self._progress.follow(turn)
+        if outcome.status == "awaiting_approval":
+            raise ApprovalRequired(outcome.answer)
+        return outcome
+
+    async def ask_stream(
+        self, question: str, *, user: Any = None, deltas: bool = False, clock: Clock | None = None
+    ) -> Events:
+        turn = self.begin(question, user=user, clock=clock)
+        await self._drop_staged_turn()
+        try:
+            async with aclosing(turn.events()) as events:
+                async for event in events:
+                    self._progress.follow(turn)
+                    if deltas or event["type"] not in _DELTA_EVENTS:
+                        yield event
+        finally:
+            self._progress.follow(turn)
+
+    def chat(
+        self, message: str | None = None, run_tool: bool = False, *, user: Any = None
+    ) -> LLMResponse:
+        return run_sync(self.achat(message, run_tool, user=user))
+
+    async def achat(
+        self, message: str | None = None, run_tool: bool = False, *, user: Any = None
+    ) -> LLMResponse:
+        """One step. A message sent while a tool is staged turns it down, unless it is run too."""
+        staged = self._progress.staged
+        if run_tool and staged is None:
+            raise ValueError("No tool is staged. Send a message first, and check `state`.")
+        text = self._with_standing_prompt(message, run_tool=run_tool)
+        if staged is None:
+            turn = self._turn(self._first_state(text or "", ways=[]), self._hooks(user, text or ""))
+        else:
+            turn = self._continue(staged, Decision(run_tool, message=text), user)
+        turn.stage_every_call(TaskCompleteTool())
+        try:
+            outcome = await turn.run()
+        finally:
+            self._progress.follow(turn)
+        if self._progress.staging_response is not None:
+            return self._progress.staging_response
+        response = turn.loop.last_response if turn.loop else None
+        return replace(response or LLMResponse(), text=outcome.answer, tool_calls=[])
+
+    def begin(
+        self,
+        question: str,
+        *,
+        user: Any = None,
+        clock: Clock | None = None,
+        instant: bool = True,
+        on_tool_call: ToolCallback | None = None,
+    ) -> Turn:
+        """A turn to follow event by event. With `instant` off, it goes straight to the model."""
+        ways: list[Literal["verified", "reader"]] = ["verified"] if instant else []
+        if self.llm_service is None:
+            ways.append("reader")
+        hooks = self._hooks(user, question, clock)
+        return self._turn(self._first_state(question, ways), hooks, on_tool_call=on_tool_call)
+
+    def resume(
+        self,
+        paused: dict[str, Any],
+        decision: Decision,
+        *,
+        user: Any = None,
+        clock: Clock | None = None,
+    ) -> Turn:
+        """Go on from `TurnOutcome.paused`, in this process or another. Access is checked anew."""
+        state = TurnState.from_dict(paused)
+        return self._turn(state, self._hooks(user, state.question, clock), decision=decision)
+
+    async def open_gateway(self, user: Any = None, *, clock: Clock | None = None) -> Gateway:
+        """Read as `user` outside a turn, under their Policy and past the query hooks."""
+        if self.db is None:
+            raise ValueError("This agent has no database.")
+        setting = await settle(self._config, self._hooks(user, "", clock))
+        return setting.gateway_for(self.db)
+
+    def check_tool_access(
+        self, user: Any, tool_name: str, args: Mapping[str, Any] | None = None
+    ) -> None:
+        run_sync(self.acheck_tool_access(user, tool_name, args))
+
+    async def acheck_tool_access(
+        self, user: Any, tool_name: str, args: Mapping[str, Any] | None = None
+    ) -> None:
+        """Raises `AccessDenied` if a `before_tool` hook does. A need for approval is no denial."""
+        call = ToolCall(tool_name, dict(args or {}))
+        await self._hooks(user, "").before_tool(call, approved=True)
+
+    def _branch_from(
+        self,
+        parent: Hookable,
+        history: Iterable[PastTurn],
+        memory: MemoryService | None,
+        tools: Sequence[Tool],
+    ) -> None:
+        Hookable.__init__(self, parent=parent)
+        self._history = History(self._config.limits.max_turns, history)
+        self._progress = Progress()
+        self._memory = self._memory if memory is None else memory
+        self._session_tools = (*self._session_tools, *tools)
+        self.goals, self.constraints = list(self.goals), list(self.constraints)
+
+    def _hooks(self, user: Any, question: str, clock: Clock | None = None) -> HookChain:
+        return new_hook_chain(self._config, self.middlewares, user, question, clock)
+
+    def _first_state(self, question: str, ways: list[Literal["verified", "reader"]]) -> TurnState:
+        if not isinstance(question, str) or not question.strip():
+            raise ValueError("The question is empty. Ask something about the data, as text.")
+        return TurnState(
+            question=question,
+            messages=[Message("user", question)],
+            untried=ways,
+            saved_entry_id=self._history.last_saved_id,
+        )
+
+    def _turn(
+        self,
+        state: TurnState,
+        hooks: HookChain,
+        *,
+        decision: Decision | None = None,
+        on_tool_call: ToolCallback | None = None,
+    ) -> Turn:
+        instructions = standing_instructions(self.goals, self.constraints)
+        return Turn(
+            state,
+            config=self._config,
+            hooks=hooks,
+            history=self._history,
+            memory=self._memory,
+            options=LoopOptions(instructions=instructions, on_tool_call=on_tool_call),
+            extra_tools=self._session_tools,
+            decision=decision,
+        )
+
+    def _continue(self, staged: Turn, decision: Decision, user: Any = None) -> Turn:
+        assert staged.outcome is not None and staged.outcome.paused is not None
+        ctx = staged.hooks.ctx
+        user = ctx.user if user is None else user
+        turn = self.resume(staged.outcome.paused, decision, user=user, clock=ctx.clock)
+        turn.hooks.ctx.state.update(ctx.state)
+        return turn
+
+    async def _drop_staged_turn(self) -> None:
+        staged, self._progress.staged = self._progress.staged, None
+        if staged is not None:
+            # It ends either way, and its `after_turn` hooks have been told how.
+            with suppress(MangoError):
+                await self._continue(staged, Decision(False)).run()
+
+    def _with_standing_prompt(self, message: str | None, *, run_tool: bool) -> str | None:
+        if not message:
+            if not run_tool and not self.init_prompt:
+                raise ValueError("There is nothing to send. Give a message, or set `init_prompt`.")
+            return None if run_tool else self.init_prompt
+        standing = self.init_prompt if self.state is AgentState.START else self.next_prompt
+        return f"{standing}\n\n{message}" if standing else message

@@ -1,0 +1,108 @@
+"""Runs one tool call past its hooks, and words the result for the model."""
+
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+
+from mango.agent.setting import TurnSetting
+from mango.agent.state import TurnState
+from mango.core.errors import AccessDenied, DatabaseUnavailable, QueryError
+from mango.core.query import ResultDict
+from mango.llm import ToolCall
+from mango.mql.guard import referenced_collections
+from mango.mql.parse import parse_query
+from mango.schema.render import render_profile
+from mango.tools import ToolResult
+from mango.tools.queries import RUN_MQL
+from mango.tools.registry import unknown_tool
+from mango.tools.scope import ToolScope, tool_scope
+
+DESCRIBE_UNSEEN_ABOVE = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dispatched:
+    result: ToolResult
+    text: str
+    table: ResultDict | None = None
+    gives_facts: bool = False
+
+    @property
+    def denied(self) -> bool:
+        return isinstance(self.result.cause, AccessDenied)
+
+
+async def clear(call: ToolCall, setting: TurnSetting, *, approved: bool) -> ToolCall | Dispatched:
+    """The call as it may run, or the refusal in its place. May raise `ApprovalRequired`."""
+    try:
+        if setting.registry.get(call.tool_name) is None:
+            raise unknown_tool(call.tool_name, [tool.name for tool in setting.tools])
+        if not setting.offers(call.tool_name):
+            raise AccessDenied(f"The tool {call.tool_name} is not available to this person.")
+        # A copy, since a hook may change arguments in place, and the original is sent back.
+        return await setting.hooks.before_tool(deepcopy(call), approved=approved)
+    except (AccessDenied, QueryError) as error:
+        return _refusal(error)
+
+
+async def execute(call: ToolCall, setting: TurnSetting, state: TurnState) -> Dispatched:
+    tool = setting.registry.get(call.tool_name)
+    assert tool is not None
+    scope = ToolScope(
+        gateway_for=setting.gateway_for,
+        policy=setting.policy,
+        last_query=state.findings[-1]["result"]["query"] if state.findings else setting.last_query,
+        last_saved_id=state.saved_entry_id,
+    )
+    with tool_scope(scope):
+        result = await setting.registry.execute(call.tool_name, **call.tool_args)
+    setting.hooks.raise_if_failed()
+    if isinstance(result.cause, DatabaseUnavailable):
+        raise result.cause
+    if isinstance(result.cause, AccessDenied):
+        return _refusal(result.cause)
+    try:
+        result = await setting.hooks.after_tool(call, result)
+    except AccessDenied as denial:
+        return _refusal(denial)
+    text = tool.text_for_model(result, private=setting.policy.private)
+    if call.tool_name == "describe_collection" and result.success:
+        state.described.append(call.tool_args["collection"])
+    elif call.tool_name == RUN_MQL and state.instant is None:
+        text += await _unseen_collections(call, setting, state)
+    return Dispatched(
+        result=result,
+        text=text,
+        table=tool.table(result) if result.success else None,
+        gives_facts=result.success and tool.gives_facts,
+    )
+
+
+def _refusal(error: AccessDenied | QueryError) -> Dispatched:
+    result = ToolResult.failure(error)
+    if isinstance(error, AccessDenied):
+        advice = "Do not look for a way round it. Tell the person what you cannot do, and why."
+        return Dispatched(result=result, text=f"Access denied: {error.message} {advice}")
+    return Dispatched(result=result, text=result.as_text())
+
+
+async def _unseen_collections(call: ToolCall, setting: TurnSetting, state: TurnState) -> str:
+    """In a large database, a query on a collection that the model was never shown is a guess."""
+    gateway = setting.gateway
+    if gateway is None:
+        return ""
+    descriptions = []
+    with suppress(QueryError, AccessDenied):
+        named = referenced_collections(parse_query(call.tool_args, setting.clock))
+        unseen = sorted(named - set(state.described))
+        if not unseen or len(await gateway.schema.collections()) <= DESCRIBE_UNSEEN_ABOVE:
+            return ""
+        for name in unseen:
+            profile = await gateway.schema.profile(name)
+            descriptions.append(render_profile(profile, values=not setting.policy.private))
+            state.described.append(name)
+    if not descriptions:
+        return ""
+    return "\n\nYou had not been shown this. Check your query against it:\n" + "\n".join(
+        descriptions
+    )

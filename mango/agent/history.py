@@ -1,0 +1,79 @@
+"""A conversation's finished turns, and which of them a model may still be shown."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from mango.access.policy import Policy
+from mango.core.query import Document
+from mango.llm import Message
+from mango.tools.base import clip
+
+FORMAT = 1
+PAST_RESULT_CHARACTERS = 3_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PastTurn:
+    """A whole turn, so that no tool call is ever kept without its result."""
+
+    messages: tuple[Message, ...]
+    policy: Policy
+    last_query: Document | None = None
+    saved_entry_id: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON, whose key order must be kept."""
+        return {
+            "format": FORMAT,
+            "messages": [message.to_dict() for message in self.messages],
+            "policy": self.policy.to_dict(),
+            "last_query": self.last_query,
+            "saved_entry_id": self.saved_entry_id,
+        }
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        if data.get("format") != FORMAT:
+            raise ValueError("This conversation was stored by a newer Mango. Upgrade to open it.")
+        return cls(
+            messages=tuple(map(Message.from_dict, data["messages"])),
+            policy=Policy.from_dict(data["policy"]),
+            last_query=data["last_query"],
+            saved_entry_id=data["saved_entry_id"],
+        )
+
+
+def compact(messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Messages as later turns get them: long results cut, and signatures, now void, dropped."""
+    return tuple(
+        replace(
+            message,
+            content=clip(message.content, PAST_RESULT_CHARACTERS)
+            if message.role == "tool"
+            else message.content,
+            provider_data=None,
+        )
+        for message in messages
+    )
+
+
+def still_allowed(earlier: Policy, present: Policy) -> bool:
+    """Whether a model working under `present` may see what one was shown under `earlier`."""
+    return present.covers(earlier, ignore_private=True) and (earlier.private or not present.private)
+
+
+class History:
+    def __init__(self, max_turns: int, turns: Iterable[PastTurn] = ()) -> None:
+        self._max_turns = max_turns
+        self.turns: tuple[PastTurn, ...] = ()
+        self.last_saved_id: str | None = None
+        for turn in turns:
+            self.add(turn)
+
+    def add(self, turn: PastTurn) -> None:
+        self.turns = (*self.turns, turn)[-self._max_turns :] if self._max_turns else ()
+        self.last_saved_id = turn.saved_entry_id
+
+    def visible_to(self, policy: Policy) -> tuple[PastTurn, ...]:
+        return tuple(turn for turn in self.turns if still_allowed(turn.policy, policy))

@@ -1,0 +1,294 @@
+"""The state machine of a turn. Each step runs one tool call or asks the model once."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from inspect import isawaitable
+from typing import Any, TypeAlias
+
+from mango.agent import dispatch, replies
+from mango.agent.answer_stream import AnswerStream
+from mango.agent.briefing import brief
+from mango.agent.outcome import AnsweredBy
+from mango.agent.setting import TurnSetting
+from mango.agent.state import Decision, Event, Status, TurnState
+from mango.core import ejson
+from mango.core.errors import ApprovalRequired, ModelError
+from mango.core.query import Document
+from mango.instant.answers import phrase_answer, plan_instant_answer
+from mango.instant.plan import Declined
+from mango.llm import LLMResponse, LLMService, Message, SystemPromptPart, ToolCall
+from mango.tools.base import clip
+from mango.tools.memory import DELETE_LAST_MEMORY_ENTRY
+from mango.tools.queries import RUN_MQL
+
+TASK_COMPLETE = "task_complete"
+PREVIEW_CHARACTERS = 200
+CONNECT_A_MODEL = (
+    "To ask anything, an administrator can connect a language model: set ANTHROPIC_API_KEY, "
+    "OPENAI_API_KEY or GOOGLE_API_KEY (or MANGO_PROVIDER=ollama), and restart Mango."
+)
+
+ToolCallback: TypeAlias = Callable[[str, dict[str, Any], str], Any]
+Events: TypeAlias = AsyncGenerator[Event, None]
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    text: str
+    answered_by: AnsweredBy | None = None
+    details: Document = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopOptions:
+    """With `stepping`, every tool call is staged for the caller."""
+
+    instructions: str
+    stepping: bool = False
+    on_tool_call: ToolCallback | None = None
+
+
+class Loop:
+    """Steps until `ending` is set. All that a later step needs is in `state`."""
+
+    def __init__(self, state: TurnState, setting: TurnSetting, options: LoopOptions) -> None:
+        self.state = state
+        self.ending: Ending | None = None
+        self.shows_early = not setting.hooks.has("before_answer")
+        self.words = AnswerStream(early=self.shows_early)
+        self.last_response: LLMResponse | None = None
+        self.last_tool_text: str | None = None
+        self._setting = setting
+        self._options = options
+        self._verdict: Decision | None = None
+        self._model_fault: ModelError | None = None
+        self._declined: Declined | None = None
+
+    def decide(self, decision: Decision) -> None:
+        state = self.state
+        state.queued_message = decision.message or state.queued_message
+        if decision.approved:
+            self._verdict = decision
+        elif decision.message is None or state.instant is not None:
+            self.ending = Ending("cancelled", "You rejected the query, so it was not run.")
+        else:
+            while state.pending:
+                self._answer_call("The person chose not to run this.", failed=True)
+
+    async def step(self) -> Events:
+        model = self._setting.config.llm_service
+        if self.state.pending:
+            events = self._run_tool()
+        elif self.state.untried:
+            await self._plan_without_model()
+            return
+        elif model is None or self._model_fault is not None:
+            self._give_up()
+            return
+        else:
+            events = self._ask_model(model)
+        async with aclosing(events):
+            async for event in events:
+                yield event
+
+    async def _plan_without_model(self) -> None:
+        state, setting = self.state, self._setting
+        way = state.untried.pop(0)
+        if setting.gateway is None or not setting.offers(RUN_MQL):
+            return
+        plan = await plan_instant_answer(way, state.question, setting.gateway, setting.memory)
+        if isinstance(plan, Declined):
+            self._declined = plan
+        elif plan is not None:
+            call = ToolCall(RUN_MQL, plan.tool_args, replies.new_call_id())
+            state.instant, state.pending = plan, [call]
+            state.messages[1:] = [Message("assistant", "", tool_calls=(call,))]
+
+    def _give_up(self) -> None:
+        if self._model_fault is not None:
+            raise self._model_fault
+        declined = self._declined or Declined("it matches no verified question.")
+        self.ending = Ending(
+            "declined",
+            f"I can't answer that without a language model, because {declined.reason}"
+            f"\n\n{CONNECT_A_MODEL}",
+            details={"suggestions": list(declined.suggestions)},
+        )
+
+    async def _run_tool(self) -> Events:
+        state, setting = self.state, self._setting
+        verdict, self._verdict = self._verdict, None
+        call = state.pending[0]
+        edited = verdict is not None and verdict.tool_args not in (None, call.tool_args)
+        if verdict is not None and verdict.tool_args is not None:
+            call = replace(call, tool_args=verdict.tool_args)
+        try:
+            if self._options.stepping and verdict is None:
+                raise ApprovalRequired
+            cleared = await dispatch.clear(call, setting, approved=verdict is not None)
+        except ApprovalRequired as request:
+            self.ending = Ending("awaiting_approval", request.message)
+            return
+        yield {"type": "tool_call", "tool_name": call.tool_name, "tool_args": call.tool_args}
+        if isinstance(cleared, ToolCall):
+            done = await dispatch.execute(cleared, setting, state)
+        else:
+            done = cleared
+        self._record(call, done, edited=edited)
+        if self._options.on_tool_call is not None:
+            called = self._options.on_tool_call(call.tool_name, call.tool_args, done.text)
+            if isawaitable(called):
+                await called
+        preview = done.result.error or done.text if self.shows_early else ""
+        yield {
+            "type": "tool_result",
+            "tool_name": call.tool_name,
+            "success": done.result.success,
+            "preview": clip(preview, PREVIEW_CHARACTERS),
+        }
+        if done.table is not None and self.shows_early:
+            yield {"type": "result", **done.table}
+        if state.instant is not None:
+            self._finish_without_model(done, edited=edited)
+
+    def _record(self, call: ToolCall, done: dispatch.Dispatched, *, edited: bool) -> None:
+        state = self.state
+        state.tool_calls_made.append(call.tool_name)
+        state.has_facts |= done.gives_facts
+        if done.table is not None:
+            state.findings.append(
+                {"tool_name": call.tool_name, "tool_args": call.tool_args, "result": done.table}
+            )
+        if done.denied:
+            state.denials.append({"tool_name": call.tool_name, "reason": done.result.error})
+        elif not done.result.success:
+            state.round_error = done.result.error or "the tool failed."
+        elif call.tool_name == DELETE_LAST_MEMORY_ENTRY:
+            state.saved_entry_id = None
+        elif call.tool_name == TASK_COMPLETE and self._options.stepping:
+            state.task_complete, state.must_answer = True, "The task is complete."
+        self.last_tool_text = done.text
+        change = f"The person changed the call to {ejson.dumps(call.tool_args)}\n" if edited else ""
+        self._answer_call(change + done.text, failed=not done.result.success)
+
+    def _answer_call(self, text: str, *, failed: bool) -> None:
+        state = self.state
+        call = state.pending.pop(0)
+        if not state.pending and state.instant is None:
+            text += self._close_round()
+        state.messages.append(
+            Message("tool", text, call.tool_call_id, tool_name=call.tool_name, is_error=failed)
+        )
+
+    def _close_round(self) -> str:
+        """Count the round against the limits. Gives what the model is told when one is reached."""
+        state, limits = self.state, self._setting.config.limits
+        error, state.round_error = state.round_error, None
+        state.tool_rounds += 1
+        out_of_rounds = state.tool_rounds >= limits.max_iterations
+        if error is not None and (out_of_rounds or state.retries_made >= limits.max_retries):
+            state.must_answer = f"I can't answer that, because my queries kept failing: {error}"
+        elif out_of_rounds:
+            state.must_answer = (
+                f"I can't answer that, because it took more than {limits.max_iterations} steps. "
+                "Try asking it in smaller parts."
+            )
+        else:
+            state.retries_made += error is not None
+            return ""
+        if state.queued_message is not None:
+            return ""
+        return "\n\nYou can use no more tools. Answer with what you have, or say why you cannot."
+
+    def _finish_without_model(self, done: dispatch.Dispatched, *, edited: bool) -> None:
+        state = self.state
+        plan = state.instant
+        assert plan is not None
+        if done.table is None:
+            reason = done.result.error or "it gave no table."
+            self._declined = Declined(f"the query for it could not run: {reason}")
+            state.instant, state.round_error = None, None
+            del state.messages[1:]
+            if done.denied or edited:
+                self.ending = Ending("declined", f"I can't answer that, because: {reason}")
+        elif edited:
+            self.ending = Ending("answered", "Here is the result of your own query.")
+        else:
+            text = phrase_answer(plan, done.table, self._setting.clock)
+            if self._model_fault is not None:
+                text += f"\n\nThis was answered without the model. {self._model_fault.message}"
+            self.ending = Ending("answered", text, plan.way, {"provenance": plan.provenance})
+
+    async def _ask_model(self, model: LLMService) -> Events:
+        state, setting = self.state, self._setting
+        if not state.prompt:
+            await self._write_prompt()
+        if state.queued_message is not None:
+            state.messages.append(Message("user", state.queued_message))
+            state.queued_message, state.tool_rounds = None, 0
+            state.must_answer = state.must_answer if state.task_complete else None
+        response = None
+        pieces = model.stream(
+            [*setting.past_messages, *state.messages],
+            setting.tools,
+            "\n\n".join(part.text for part in state.prompt),
+            list(state.prompt),
+            allow_tools=state.must_answer is None,
+        )
+        try:
+            async with aclosing(pieces):
+                async for piece in pieces:
+                    if isinstance(piece, LLMResponse):
+                        response = piece
+                    else:
+                        for event in self.words.feed(piece):
+                            yield event
+        except ModelError as fault:
+            if not fault.retryable or state.tool_calls_made or self._options.stepping:
+                raise
+            self._model_fault, state.untried = fault, ["reader"]
+        else:
+            self._take(response or LLMResponse(finish="cut"))
+        if self.ending is None:
+            for event in self.words.take_back():
+                yield event
+
+    async def _write_prompt(self) -> None:
+        state = self.state
+        briefing = await brief(state.question, self._setting)
+        state.prompt = [
+            SystemPromptPart(self._options.instructions, cacheable=True),
+            SystemPromptPart(briefing.text),
+        ]
+        state.described, state.memory_used = list(briefing.described), briefing.memory_used
+        if self._setting.config.limits.max_iterations == 0:
+            state.must_answer = "I can't answer that, because I am not allowed to use any tool."
+
+    def _take(self, response: LLMResponse) -> None:
+        state = self.state
+        state.iterations += 1
+        state.input_tokens += response.input_tokens or 0
+        state.output_tokens += response.output_tokens or 0
+        state.cached_tokens += response.cached_tokens
+        self.last_response = response
+        match replies.judge(response, self._setting, state):
+            case replies.Calls(calls, recovered):
+                state.pending = list(calls)
+                state.messages.append(
+                    Message(
+                        "assistant",
+                        "" if recovered else response.text or "",
+                        tool_calls=tuple(calls),
+                        provider_data=None if recovered else response.provider_data,
+                    )
+                )
+                self.last_response = replace(response, tool_calls=calls)
+            case replies.Retry(fault):
+                state.corrections.append(fault)
+                state.messages.append(Message("user", replies.CORRECTIONS[fault]))
+            case replies.Answer(text, declined=True):
+                self.ending = Ending("declined", text)
+            case replies.Answer(text):
+                self.ending = Ending("answered", text, "model")

@@ -1,0 +1,62 @@
+"""How a turn ended."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from mango.access.policy import Policy
+from mango.agent.history import PastTurn
+from mango.agent.state import Event, Status
+from mango.core.query import Document, ResultDict
+from mango.llm import ToolCall
+
+AnsweredBy: TypeAlias = Literal["model", "verified", "reader"]
+
+
+@dataclass(frozen=True)
+class AgentResponse:
+    answer: str
+    tool_calls_made: list[str] = field(default_factory=list)
+    input_tokens: int = 0
+    output_tokens: int = 0
+    iterations: int = 0
+    memory_hits: int = 0
+    retries_made: int = 0
+    _: KW_ONLY
+    status: Status = "answered"
+    answered_by: AnsweredBy | None = None
+    results: list[ResultDict] = field(default_factory=list)
+
+    @property
+    def result(self) -> ResultDict | None:
+        return self.results[-1] if self.results else None
+
+    def done_event(self) -> Event:
+        return {
+            "type": "done",
+            "iterations": self.iterations,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "memory_hits": self.memory_hits,
+            "tool_calls_made": self.tool_calls_made,
+            "retries_made": self.retries_made,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnOutcome(AgentResponse):
+    """The response, with all else that a server or an `after_turn` hook may record.
+
+    `details` is plain JSON for whoever shows the answer: `memory_used`, `unchecked_figures`,
+    `suggestions`, and for an answer without a model, `provenance`. `denials` lists the calls
+    that were refused. `paused` is what `MangoAgent.resume` takes, and `staged` the call it holds.
+    """
+
+    question: str
+    policy: Policy | None = None
+    cached_tokens: int = 0
+    details: Document = field(default_factory=dict)
+    denials: list[Document] = field(default_factory=list)
+    past_turn: PastTurn | None = None
+    staged: ToolCall | None = None
+    paused: dict[str, Any] | None = None
+    error: BaseException | None = None

@@ -1,0 +1,118 @@
+"""Decides what a model's reply is: tool calls, an answer, or a fault that earns one retry."""
+
+import json
+import re
+import uuid
+from dataclasses import dataclass, replace
+
+from mango.agent.figures import unsupported_figures
+from mango.agent.setting import TurnSetting
+from mango.agent.state import TurnState
+from mango.core import ejson
+from mango.core.errors import ModelError
+from mango.llm import LLMResponse, ToolCall
+from mango.llm.recover import looks_like_tool_call, recover_tool_calls
+
+CORRECTIONS = {
+    "cut": "Your reply was cut off, so none of it was used. Send it again, shorter.",
+    "empty": "Your reply was empty. Call a tool, or answer in words.",
+    "call_as_text": "You wrote a tool call as text, so nothing ran. Use the tool-calling feature.",
+    "no_query": (
+        "Your reply gave figures, but no query has produced them, so it was not shown. "
+        "Run the query, or answer without figures."
+    ),
+}
+_FAILURES = {
+    "cut": "The model's reply was cut off twice, so nothing in it was run. Ask again, or ask "
+    "for less at once.",
+    "empty": "The model gave an empty reply twice. Ask again in other words, or have an "
+    "administrator try another model.",
+    "call_as_text": "The model writes its tool calls as text, which Mango could not read. An "
+    "administrator should check that this model and its server support tool calling.",
+}
+NOT_FROM_THE_DATA = (
+    "**Not from the data:** no query was run for the figures below, so do not rely on them."
+)
+_REFUSED = "The model would not answer this question. Try asking it in other words."
+
+
+@dataclass(frozen=True)
+class Calls:
+    calls: list[ToolCall]
+    recovered: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    declined: bool = False
+
+
+@dataclass(frozen=True)
+class Retry:
+    fault: str
+
+
+def judge(response: LLMResponse, setting: TurnSetting, state: TurnState) -> Calls | Answer | Retry:
+    text = (response.text or "").strip()
+    if response.finish == "refused":
+        return Answer(_REFUSED, declined=True)
+    if response.finish == "cut":
+        return _retry_once("cut", state)
+    written = [] if response.tool_calls or not text else recover_tool_calls(text, setting.tools)
+    calls = list(response.tool_calls or written)
+    call_as_text = not calls and looks_like_tool_call(text)
+    if state.must_answer is not None and (calls or call_as_text or not text):
+        return Answer(state.must_answer, declined=True)
+    if calls:
+        return Calls([_as_plain_json(call) for call in calls], recovered=bool(written))
+    if call_as_text or not text:
+        return _retry_once("call_as_text" if text else "empty", state)
+    if _has_figures_without_a_query(text, setting, state):
+        if "no_query" not in state.corrections:
+            return Retry("no_query")
+        return Answer(f"{NOT_FROM_THE_DATA}\n\n{text}")
+    return Answer(text)
+
+
+def evidence(setting: TurnSetting, state: TurnState) -> list[str]:
+    """What a figure may rightly be taken from: tool results, notes and the person's own words."""
+    messages = [*setting.past_messages, *state.messages]
+    said = [message.content for message in messages if message.role != "assistant"]
+    return [*said, *(entry["text"] for entry in state.memory_used if entry["kind"] == "note")]
+
+
+def _has_figures_without_a_query(text: str, setting: TurnSetting, state: TurnState) -> bool:
+    can_query = any(
+        tool.gives_facts and setting.offers(tool.definition.name)
+        for tool in setting.registry.get_tools()
+    )
+    if state.has_facts or not can_query:
+        return False
+    # The numbers in a question back, and in the choices under it, claim nothing.
+    claims = re.sub(r"(?:[^.!?\n]|\.(?=\d))*\?[*_]*(?:\s*\n\s*(?:[-*•]|\d+[.)]) [^\n]*)*", "", text)
+    return bool(unsupported_figures(claims, evidence(setting, state)))
+
+
+def _retry_once(fault: str, state: TurnState) -> Retry:
+    if fault in state.corrections:
+        raise ModelError(_FAILURES[fault], code=f"model_reply_{fault}", retryable=True)
+    return Retry(fault)
+
+
+def _as_plain_json(call: ToolCall) -> ToolCall:
+    """An integrator's model service may give BSON values, JSON text, or no id."""
+    args = call.tool_args or {}
+    if isinstance(args, str):
+        try:
+            args = json.loads(args)
+        except ValueError:
+            args = None
+    if not isinstance(args, dict):
+        args = {"arguments": call.tool_args}
+    call_id = call.tool_call_id or new_call_id()
+    return replace(call, tool_args=ejson.to_json(args), tool_call_id=call_id)
+
+
+def new_call_id() -> str:
+    return f"call_{uuid.uuid4().hex[:20]}"

@@ -1,0 +1,91 @@
+"""Where a turn stands, as data that outlives the process."""
+
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self, TypeAlias, TypedDict
+
+from mango.access.policy import Policy
+from mango.core.query import Document, ResultDict
+from mango.instant.plan import InstantPlan
+from mango.llm import Message, SystemPromptPart, ToolCall
+
+FORMAT = 1
+
+Status: TypeAlias = Literal["answered", "declined", "awaiting_approval", "cancelled", "failed"]
+Event: TypeAlias = dict[str, Any]
+
+
+class Finding(TypedDict):
+    """A table, with the call that gave it as the model wrote it."""
+
+    tool_name: str
+    tool_args: Document
+    result: ResultDict
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A person's verdict on the staged call.
+
+    `tool_args` replaces the call's arguments. A rejection ends the turn, unless it comes with a
+    `message`, which the model is sent after the results of the calls in hand.
+    """
+
+    approved: bool
+    tool_args: Document | None = None
+    message: str | None = None
+
+
+@dataclass(kw_only=True)
+class TurnState:
+    """`saved_entry_id` is the conversation's last auto-saved entry, until this turn changes it."""
+
+    question: str
+    messages: list[Message]
+    policy: Policy | None = None
+    prompt: list[SystemPromptPart] = field(default_factory=list)
+    pending: list[ToolCall] = field(default_factory=list)
+    queued_message: str | None = None
+    untried: list[Literal["verified", "reader"]] = field(default_factory=list)
+    instant: InstantPlan | None = None
+    findings: list[Finding] = field(default_factory=list)
+    described: list[str] = field(default_factory=list)
+    memory_used: list[Document] = field(default_factory=list)
+    saved_entry_id: str | None = None
+    tool_calls_made: list[str] = field(default_factory=list)
+    denials: list[Document] = field(default_factory=list)
+    has_facts: bool = False
+    task_complete: bool = False
+    round_error: str | None = None
+    must_answer: str | None = None
+    corrections: list[str] = field(default_factory=list)
+    tool_rounds: int = 0
+    retries_made: int = 0
+    iterations: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON, whose key order must be kept."""
+        return {
+            **vars(self),
+            "format": FORMAT,
+            "messages": [message.to_dict() for message in self.messages],
+            "policy": None if self.policy is None else self.policy.to_dict(),
+            "prompt": [asdict(part) for part in self.prompt],
+            "pending": [asdict(call) for call in self.pending],
+            "instant": None if self.instant is None else asdict(self.instant),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        data = deepcopy(stored)
+        if data.pop("format", None) != FORMAT:
+            raise ValueError("This turn was stored by a newer Mango. Upgrade to continue it.")
+        data["messages"] = [Message.from_dict(message) for message in data["messages"]]
+        data["policy"] = None if data["policy"] is None else Policy.from_dict(data["policy"])
+        data["prompt"] = [SystemPromptPart(**part) for part in data["prompt"]]
+        data["pending"] = [ToolCall(**call) for call in data["pending"]]
+        data["instant"] = None if data["instant"] is None else InstantPlan(**data["instant"])
+        return cls(**data)

@@ -1,0 +1,132 @@
+"""Tools that run and explain queries."""
+
+from dataclasses import asdict
+from typing import Any
+
+from mango.access.gateway import DEFAULT_MAX_ROWS, Gateway
+from mango.core import ejson
+from mango.core.query import Document, QueryResult, ResultDict
+from mango.llm import ToolDef, ToolParam
+from mango.mql.describe import describe_query
+from mango.nosql_runner import NoSQLRunner
+from mango.tools.base import MAX_MODEL_CHARACTERS, ToolResult, clip
+from mango.tools.database_tool import DatabaseTool
+from mango.tools.rows import rows_within
+
+RUN_MQL = "run_mql"
+OPERATIONS = ["find", "aggregate", "count", "distinct"]
+ROWS_WITHHELD = (
+    "The query ran, and the person is shown its result as a table. You cannot see it (private "
+    "mode): say what the table holds, and give no figures."
+)
+
+
+def _query_params(*, described: bool) -> list[ToolParam]:
+    def optional(name: str, kind: str, description: str = "") -> ToolParam:
+        items = {"type": "object"} if kind == "array" else None
+        return ToolParam(name, kind, description if described else "", False, items=items)
+
+    return [
+        ToolParam("operation", "string", "", enum=OPERATIONS),
+        ToolParam("collection", "string", ""),
+        optional("filter", "object", "For find, count and distinct"),
+        optional("projection", "object"),
+        optional("sort", "object"),
+        optional("limit", "integer"),
+        optional("pipeline", "array", "For aggregate"),
+        optional("distinct_field", "string"),
+    ]
+
+
+class RunMQLTool(DatabaseTool):
+    definition = ToolDef(
+        RUN_MQL,
+        "Run a read-only MongoDB query, written in Extended JSON.",
+        [
+            *_query_params(described=True),
+            ToolParam(
+                "question",
+                "string",
+                "The question this query answers, worded to stand alone, with periods as they "
+                "were asked ('last week'). Leave out when only exploring or checking.",
+                required=False,
+            ),
+        ],
+    )
+
+    def __init__(self, db: NoSQLRunner, max_rows: int = DEFAULT_MAX_ROWS) -> None:
+        if max_rows < 1:
+            raise ValueError("max_rows must be at least 1.")
+        super().__init__(db)
+        self._max_rows = max_rows
+
+    async def read(self, gateway: Gateway, args: dict[str, Any]) -> ToolResult:
+        return rows_result(await gateway.run(args, max_rows=self._max_rows))
+
+    def text_for_model(self, result: ToolResult, *, private: bool) -> str:
+        table = self.table(result) if result.success else None
+        if private and result.success:
+            # The fallback covers a result that a hook rebuilt.
+            return result.without_values or ROWS_WITHHELD
+        if table is None:
+            return super().text_for_model(result, private=private)
+        rows = rows_within(table["rows"], MAX_MODEL_CHARACTERS)
+        warnings = [clip(warning, 1_000) for warning in table["warnings"]]
+        if len(rows) < len(table["rows"]):
+            warnings.append(
+                f"You see only {len(rows)} of the {len(table['rows'])} rows in the person's table."
+            )
+        summary: Document = {"row_count": len(table["rows"]), "truncated": table["truncated"]}
+        if warnings:
+            summary["warnings"] = warnings
+        return ejson.dumps(summary | {"rows": rows})
+
+    def table(self, result: ToolResult) -> ResultDict | None:
+        """Read back from `data`, so that the person sees what `after_tool` hooks made of it."""
+        data = result.data
+        if not isinstance(data, dict) or not isinstance(data.get("rows"), list):
+            return None
+        rows = [row if isinstance(row, dict) else {"value": row} for row in data["rows"]]
+        table: ResultDict = {
+            "reading": data.get("reading", ""),
+            "query": data.get("query", {}),
+            "columns": list(dict.fromkeys(key for row in rows for key in row)),
+            "rows": ejson.to_json(rows),
+            "truncated": bool(data.get("truncated")),
+            "warnings": [str(warning) for warning in data.get("warnings", ())],
+        }
+        if "total" in data:
+            table["total"] = data["total"]
+        return table
+
+
+def rows_result(result: QueryResult) -> ToolResult:
+    notes = [warning.without_values or warning.message for warning in result.warnings]
+    return ToolResult(
+        True,
+        {**result.to_dict(), "row_count": len(result.rows)},
+        without_values=" ".join([ROWS_WITHHELD, *notes]),
+    )
+
+
+class ExplainQueryTool(DatabaseTool):
+    definition = ToolDef(
+        "explain_query",
+        "Explain a query's steps in plain words, and how MongoDB runs it. Arguments as run_mql.",
+        _query_params(described=False),
+    )
+
+    async def read(self, gateway: Gateway, args: dict[str, Any]) -> ToolResult:
+        prepared = await gateway.prepare(args)
+        plan = await gateway.explain(prepared, execute=True)
+        return ToolResult(
+            True,
+            {
+                "steps": describe_query(prepared.shown),
+                "execution": asdict(plan),
+                "warnings": [warning.message for warning in prepared.warnings],
+            },
+            without_values=ejson.dumps(
+                {"scans_collection": plan.scans_collection, "indexes_used": plan.indexes_used}
+            ),
+        )

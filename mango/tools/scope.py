@@ -1,0 +1,43 @@
+"""How a tool, which is shared by everyone, learns whose turn is calling it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from mango.access.gateway import Gateway
+from mango.access.policy import Policy
+from mango.core.query import Document
+from mango.nosql_runner import NoSQLRunner
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolScope:
+    """`last_query` and `last_saved_id` belong to the calling conversation."""
+
+    gateway_for: Callable[[NoSQLRunner], Gateway]
+    policy: Policy
+    last_query: Document | None = None
+    last_saved_id: str | None = None
+
+
+_current: ContextVar[ToolScope | None] = ContextVar("mango_tool_scope", default=None)
+
+
+def current_scope() -> ToolScope | None:
+    return _current.get()
+
+
+def gateway_for(db: NoSQLRunner) -> Gateway:
+    """The calling turn's Gateway to `db`. Outside a turn, one that allows everything."""
+    scope = _current.get()
+    return Gateway(db) if scope is None else scope.gateway_for(db)
+
+
+@contextmanager
+def tool_scope(scope: ToolScope) -> Iterator[None]:
+    token = _current.set(scope)
+    try:
+        yield
+    finally:
+        _current.reset(token)
