@@ -1,11 +1,31 @@
 """What a sample of a collection showed. Type names are those of MongoDB's `$type`."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from mango.nosql_runner import CollectionInfo, IndexInfo
 
 ANY_KEY = "*"
+
+Format: TypeAlias = Literal[
+    "iso_date_text",
+    "iso_date_text_with_offsets",
+    "other_date_text",
+    "epoch_seconds",
+    "epoch_millis",
+    "object_id_text",
+    "numeric_text",
+    "long_text",
+    "uuid",
+    "vector",
+    "geojson",
+    "map",
+]
+
+
+def is_plain_key(key: str) -> bool:
+    """Other keys can only be read with `$getField`."""
+    return bool(key) and "." not in key and not key.startswith("$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +42,9 @@ class FieldProfile:
     """One path. Array levels add no segment, and `ANY_KEY` stands for a map's dynamic keys.
 
     `values`, `minimum` and `maximum` describe the scalars at the path, array elements included.
+    `values_complete` says that `values` lists every value of the sample, unclipped. The range is
+    that of one family: dates if there are any, else numbers, else ObjectIds, else short text.
+    `keys` are a map's commonest keys, and `length` is that of a vector or of the longest text.
     """
 
     segments: tuple[str, ...]
@@ -33,27 +56,28 @@ class FieldProfile:
     minimum: Any = None
     maximum: Any = None
     has_non_finite: bool = False
-    format: (
-        Literal[
-            "iso_date_text",
-            "iso_date_text_with_offsets",
-            "epoch_seconds",
-            "epoch_millis",
-            "object_id_text",
-            "numeric_text",
-            "long_text",
-            "vector",
-            "geojson",
-            "map",
-        ]
-        | None
-    ) = None
+    format: Format | None = None
     reference: Reference | None = None
     recently_seen: bool = True
+    has_out_of_range_dates: bool = False
+    unique: bool = False
+    keys: tuple[str, ...] = ()
+    length: int | None = None
+    description: str = ""
+    synonyms: tuple[str, ...] = ()
 
     @property
     def path(self) -> str:
         return ".".join(self.segments)
+
+    @property
+    def scalar_types(self) -> set[str]:
+        return {*self.types, *self.element_types} - {"array", "object", "null"}
+
+    @property
+    def addressable(self) -> bool:
+        """Whether `path`, written in a query, reaches this field."""
+        return ANY_KEY not in self.segments and all(map(is_plain_key, self.segments))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +91,17 @@ class CollectionProfile:
     sampled: int = 0
     exhaustive: bool = False
     error: str | None = None
+    description: str = ""
+    synonyms: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return self.info.name
+
+    def field_at(self, segments: tuple[str, ...]) -> FieldProfile | None:
+        return next((found for found in self.fields if found.segments == segments), None)
+
+    @property
+    def maps(self) -> frozenset[tuple[str, ...]]:
+        """The paths of the objects whose keys were collapsed."""
+        return frozenset(f.segments[:-1] for f in self.fields if f.segments[-1] == ANY_KEY)

@@ -1,0 +1,126 @@
+"""The default embedder: all-MiniLM-L6-v2 on ONNX Runtime, fetched once from Hugging Face."""
+
+import asyncio
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from mango.core.embedder import EmbedderUnavailable
+
+logger = logging.getLogger(__name__)
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+MODEL_FILE = "onnx/model.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+MAX_TOKENS = 256
+BATCH = 32
+RETRY_SECONDS = 600.0
+
+_REMEDY = (
+    f"The embedding model {REPOSITORY} could not be loaded, so search goes by keywords. "
+    "Allow access to huggingface.co, or copy the model into the Hugging Face cache."
+)
+
+
+class _Model:
+    def __init__(self, locate: Callable[[str], str]) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        self._tokenizer = Tokenizer.from_file(locate(TOKENIZER_FILE))
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+        # The file pads every text to 128 tokens, which makes a question seven times slower.
+        self._tokenizer.enable_padding()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            locate(MODEL_FILE), options, providers=["CPUExecutionProvider"]
+        )
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        # The tokenizer refuses half of a surrogate pair, which JSON can carry.
+        clean = [text[: MAX_TOKENS * 16].encode(errors="replace").decode() for text in texts]
+        encoded = self._tokenizer.encode_batch(clean)
+        ids = np.array([each.ids for each in encoded], dtype=np.int64)
+        mask = np.array([each.attention_mask for each in encoded], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        summed = (self._session.run(None, inputs)[0] * mask[:, :, None]).sum(axis=1)
+        vectors: list[list[float]] = (summed / np.linalg.norm(summed, axis=1)[:, None]).tolist()
+        return vectors
+
+
+class MiniLMEmbedder:
+    """Use `default_embedder()`, so that a process loads the model once.
+
+    `folder` holds a copy of the repository's files, for machines that cannot download them.
+    """
+
+    name = REPOSITORY
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self._folder = None if folder is None else Path(folder)
+        self._lock = threading.Lock()
+        self._model: _Model | None = None
+        self._failed_at: float | None = None
+        # Its own threads, so that callers waiting for a download hold up no other work.
+        self._threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="mango-embedder")
+
+    @property
+    def problem(self) -> str | None:
+        """Why the last attempt to load the model failed, if it did."""
+        return None if self._failed_at is None else _REMEDY
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        loop = asyncio.get_running_loop()
+        # Texts of like length share a batch, so that little of it is padding.
+        order = sorted(range(len(texts)), key=lambda place: len(texts[place]))
+        vectors: dict[int, list[float]] = {}
+        for start in range(0, len(order), BATCH):
+            places = order[start : start + BATCH]
+            batch = [texts[place] for place in places]
+            made = await loop.run_in_executor(self._threads, self._embed_batch, batch)
+            vectors.update(zip(places, made, strict=True))
+        return [vectors[place] for place in range(len(texts))]
+
+    def _embed_batch(self, texts: Sequence[str]) -> list[list[float]]:
+        return self._loaded().embed(texts)
+
+    def _loaded(self) -> _Model:
+        with self._lock:
+            if self._model is not None:
+                return self._model
+            if self._failed_at is not None and time.monotonic() - self._failed_at < RETRY_SECONDS:
+                raise EmbedderUnavailable(_REMEDY)
+            try:
+                self._model = _Model(self._locate)
+            except Exception as error:
+                logger.warning("%s (%s)", _REMEDY, type(error).__name__)
+                self._failed_at = time.monotonic()
+                raise EmbedderUnavailable(_REMEDY) from error
+            self._failed_at = None
+            return self._model
+
+    def _locate(self, filename: str) -> str:
+        if self._folder is not None:
+            return str(self._folder / filename)
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        cached = try_to_load_from_cache(REPOSITORY, filename)
+        return cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, filename)
+
+
+@cache
+def default_embedder() -> MiniLMEmbedder:
+    return MiniLMEmbedder()

@@ -1,0 +1,34 @@
+"""What stewards have written about collections and fields."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """About one field, or with no `path` about the collection itself."""
+
+    collection: str
+    path: str = ""
+    description: str = ""
+    synonyms: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, init=False)
+class Annotations:
+    entries: tuple[Annotation, ...]
+
+    def __init__(self, entries: Iterable[Annotation] = ()) -> None:
+        object.__setattr__(self, "entries", tuple(entries))
+
+    def about(self, collection: str) -> tuple[Annotation, ...]:
+        return tuple(self._by_collection.get(collection, ()))
+
+    @cached_property
+    def _by_collection(self) -> dict[str, list[Annotation]]:
+        grouped = defaultdict(list)
+        for entry in self.entries:
+            grouped[entry.collection].append(entry)
+        return grouped

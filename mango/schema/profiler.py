@@ -1,0 +1,101 @@
+"""Profiling a collection, or a whole database."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeAlias
+
+from mango.core.errors import QueryError, QueryTimeout
+from mango.nosql_runner import CollectionInfo, CollectionStats, IndexInfo, NoSQLRunner
+from mango.schema.merge import merge_refresh
+from mango.schema.model import CollectionProfile
+from mango.schema.references import link_references
+from mango.schema.sampling import sample_collection
+from mango.schema.summarise import summarise
+
+logger = logging.getLogger(__name__)
+
+CONCURRENT_COLLECTIONS = 4
+# The server's own message can quote stored values, so it is only logged.
+TOO_SLOW = "Reading it took too long. If it is a view, simplify its pipeline or add an index."
+UNREADABLE = "It could not be read. Check the MongoDB account's rights, or the view's pipeline."
+
+# Called with the number of collections done, their total, and the name of the one just done.
+Progress: TypeAlias = Callable[[int, int, str], Awaitable[None] | None]
+
+
+async def profile_database(
+    db: NoSQLRunner,
+    *,
+    previous: Iterable[CollectionProfile] = (),
+    progress: Progress | None = None,
+) -> list[CollectionProfile]:
+    """Every collection's profile, merged with `previous`. An unreadable one has its `error` set."""
+    infos = await db.list_collections()
+    known = {profile.name: profile for profile in previous}
+    waiting = iter(infos)
+    done: dict[str, CollectionProfile] = {}
+
+    async def work() -> None:
+        for info in waiting:
+            done[info.name] = await profile_collection(db, info, previous=known.get(info.name))
+            if progress and inspect.isawaitable(told := progress(len(done), len(infos), info.name)):
+                await told
+
+    workers = [asyncio.create_task(work()) for _ in range(CONCURRENT_COLLECTIONS)]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for worker in workers:
+            worker.cancel()
+    profiles = [done[info.name] for info in infos]
+    return await link_references(db, profiles, profiles)
+
+
+async def profile_collection(
+    db: NoSQLRunner,
+    info: CollectionInfo,
+    *,
+    previous: CollectionProfile | None = None,
+    filtered: bool = False,
+) -> CollectionProfile:
+    """One profile, without looking for references. `filtered` says that `db` withholds rows."""
+    count = None if filtered else (await cheap_stats(db, info)).documents
+    try:
+        sample = await sample_collection(db, info, count, filtered=filtered)
+    except QueryError as error:
+        logger.warning("Could not profile %s: %s", info.name, error)
+        reason = TOO_SLOW if isinstance(error, QueryTimeout) else UNREADABLE
+        return merge_refresh(previous, CollectionProfile(info=info, error=reason))
+    maps = previous.maps if previous else frozenset()
+    summary = await asyncio.to_thread(summarise, sample.documents, random=sample.random, maps=maps)
+    profile = CollectionProfile(
+        info=info,
+        fields=summary.fields,
+        indexes=await _indexes(db, info),
+        documents=len(sample.documents) if sample.exhaustive else count,
+        sampled=len(sample.documents),
+        exhaustive=sample.exhaustive and summary.whole,
+    )
+    return merge_refresh(previous, profile)
+
+
+async def cheap_stats(db: NoSQLRunner, info: CollectionInfo) -> CollectionStats:
+    """The size of a collection where the server keeps it. Others would have to be counted."""
+    if info.kind != "collection":
+        return CollectionStats(documents=None)
+    try:
+        return await db.stats(info.name)
+    except QueryError:
+        return CollectionStats(documents=None)
+
+
+async def _indexes(db: NoSQLRunner, info: CollectionInfo) -> tuple[IndexInfo, ...]:
+    if info.kind == "view":
+        return ()
+    try:
+        return tuple(await db.indexes(info.name))
+    except QueryError as error:
+        logger.info("Could not list the indexes of %s: %s", info.name, error.code)
+        return ()

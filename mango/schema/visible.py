@@ -1,0 +1,117 @@
+"""A profile as one Policy may see it, with stewards' descriptions attached."""
+
+import re
+from dataclasses import replace
+from typing import TypeVar
+
+from mango.access.catalog import is_visible
+from mango.access.policy import Policy, Rule
+from mango.core.words import split_identifier
+from mango.schema.annotations import Annotation
+from mango.schema.memo import ProfileMemo
+from mango.schema.model import ANY_KEY, CollectionProfile, FieldProfile
+
+Described = TypeVar("Described", CollectionProfile, FieldProfile)
+
+# Quoted in backticks, or joined by a dot or an underscore: a name rather than a plain word.
+_IDENTIFIER = re.compile(r"`([^`]+)`|(\w+(?:\.\w+)+|\w+_\w+)")
+
+_visible: ProfileMemo[CollectionProfile | None] = ProfileMemo()
+
+
+def needs_own_sample(rule: Rule, whole: CollectionProfile | None) -> bool:
+    """Whether dropping paths from the whole collection's profile would leave hidden data in it."""
+    if rule.rows is not None:
+        return True
+    if whole is None or not rule.hidden:
+        return False
+    pooled = [*whole.maps, *(f.segments for f in whole.fields if f.format == "geojson")]
+    return any(_reaches_into(hidden, path) for hidden in _hidden_paths(rule) for path in pooled)
+
+
+def _hidden_paths(rule: Rule) -> list[tuple[str, ...]]:
+    return [tuple(path.split(".")) for path in rule.hidden]
+
+
+def _reaches_into(hidden: tuple[str, ...], path: tuple[str, ...]) -> bool:
+    steps = zip(hidden, path, strict=False)
+    return len(hidden) > len(path) and all(a == b or ANY_KEY in (a, b) for a, b in steps)
+
+
+def visible_profile(
+    profile: CollectionProfile,
+    policy: Policy,
+    annotations: tuple[Annotation, ...],
+    names: frozenset[str],
+) -> CollectionProfile:
+    """`names` are all the database's collections, which descriptions might mention."""
+    if policy.unrestricted and not annotations:
+        return profile
+
+    def build() -> CollectionProfile | None:
+        visible = _annotate(_restrict(profile, policy), annotations, policy, names)
+        return None if visible == profile else visible
+
+    variant = (policy.fingerprint, annotations, len(names) if annotations else 0)
+    return _visible.get(profile, variant, build) or profile
+
+
+def _restrict(profile: CollectionProfile, policy: Policy) -> CollectionProfile:
+    rule = policy.rule(profile.name)
+    if rule is None:
+        return CollectionProfile(info=profile.info)
+    fields = tuple(
+        field if _may_follow(field, policy) else replace(field, reference=None)
+        for field in profile.fields
+        if not rule.hides(field.segments)
+    )
+    info = profile.info
+    if info.time_field and rule.hides((info.time_field,)):
+        info = replace(info, time_field=None)
+    indexes = tuple(index for index in profile.indexes if is_visible(index, rule))
+    return replace(profile, info=info, fields=fields, indexes=indexes)
+
+
+def _may_follow(field: FieldProfile, policy: Policy) -> bool:
+    if field.reference is None:
+        return True
+    rule = policy.rule(field.reference.collection)
+    return rule is not None and not rule.hides(tuple(field.reference.path.split(".")))
+
+
+def _annotate(
+    profile: CollectionProfile,
+    annotations: tuple[Annotation, ...],
+    policy: Policy,
+    names: frozenset[str],
+) -> CollectionProfile:
+    by_path = {annotation.path: annotation for annotation in annotations}
+
+    def described(thing: Described, path: str) -> Described:
+        if (written := by_path.get(path)) is None:
+            return thing
+        text, *synonyms = (
+            "" if _names_withheld(text, profile.name, policy, names) else " ".join(text.split())
+            for text in (written.description, *written.synonyms)
+        )
+        return replace(thing, description=text, synonyms=tuple(filter(None, synonyms)))
+
+    fields = tuple(described(field, field.path) for field in profile.fields)
+    return described(replace(profile, fields=fields), "")
+
+
+def _names_withheld(text: str, collection: str, policy: Policy, names: frozenset[str]) -> bool:
+    """Whether a steward's text names a field or a collection that this Policy withholds."""
+    spoken = f" {' '.join(split_identifier(text))} "
+    rule = policy.rule(collection)
+    for path in _hidden_paths(rule) if rule else ():
+        if (leaf := " ".join(split_identifier(path[-1]))) and f" {leaf} " in spoken:
+            return True
+    for quoted, joined in _IDENTIFIER.findall(text):
+        parts = (quoted or joined).split(".")
+        for end in range(1, len(parts) + 1):
+            if (name := ".".join(parts[:end])) in names:
+                other = policy.rule(name)
+                if other is None or (parts[end:] and other.hides(tuple(parts[end:]))):
+                    return True
+    return False
