@@ -1,0 +1,1 @@
+"""Measurements of Mango, each run as `python -m benchmarks.NAME`."""

@@ -1,0 +1,1 @@
+"""Cases, result comparison and scores."""

@@ -1,0 +1,109 @@
+"""Whether two results say the same thing."""
+
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from bson import Decimal128
+
+from mango.core import ejson
+
+_TOLERANCE = 1e-9
+_MAX_PAIRINGS_TRIED = 5000
+
+Column = list[Any]
+
+
+def same_rows(expected: Any, actual: Any, ordered: bool = False) -> bool:
+    """Compare results, as BSON values or Extended JSON, without their column names.
+
+    Each expected column needs an actual column of its own, the same one in every row. Extra
+    columns and float noise are allowed; extra rows and rounding are not. A bare value counts as
+    a row of one column. Unless `ordered`, the order of rows and inside lists is free.
+    """
+    return _same_tables(_rows(expected), _rows(actual), ordered)
+
+
+def _rows(result: Any) -> list[Any]:
+    decoded = ejson.from_json(ejson.to_json(result))
+    return decoded if isinstance(decoded, list) else [decoded]
+
+
+def _same_tables(expected: list[Any], actual: list[Any], ordered: bool) -> bool:
+    if len(expected) != len(actual):
+        return False
+    wanted, offered = _columns(expected), list(_columns(actual).values())
+    if len(wanted) > 1 and all(value is None for value in wanted.get(("_id",), [])):
+        # The key of a group over everything says nothing.
+        wanted.pop(("_id",), None)
+    choices = [
+        (column, [i for i, other in enumerate(offered) if _match([column], [other], ordered)])
+        for column in wanted.values()
+    ]
+    choices.sort(key=lambda choice: len(choice[1]))
+    columns = [column for column, _ in choices]
+    pairings: list[tuple[int, ...]] = [()]
+    for _ in range(_MAX_PAIRINGS_TRIED):
+        if not pairings:
+            break
+        taken = pairings.pop()
+        if not _match(columns[: len(taken)], [offered[i] for i in taken], ordered):
+            continue
+        if len(taken) == len(columns):
+            return True
+        pairings += [(*taken, i) for i in choices[len(taken)][1] if i not in taken]
+    return False
+
+
+def _columns(rows: list[Any]) -> dict[tuple[str, ...], Column]:
+    flat = [_flatten(row, ()) for row in rows]
+    paths = dict.fromkeys(path for row in flat for path in row)
+    return {path: [row.get(path) for row in flat] for path in paths}
+
+
+def _flatten(value: Any, path: tuple[str, ...]) -> dict[tuple[str, ...], Any]:
+    if not isinstance(value, Mapping):
+        return {path: value.to_decimal() if isinstance(value, Decimal128) else value}
+    leaves = (_flatten(item, (*path, key)) for key, item in value.items())
+    return {where: leaf for found in leaves for where, leaf in found.items()}
+
+
+def _match(expected: list[Column], actual: list[Column], ordered: bool) -> bool:
+    wanted, offered = list(zip(*expected, strict=True)), list(zip(*actual, strict=True))
+    if ordered:
+        return all(_same_row(a, b, ordered) for a, b in zip(wanted, offered, strict=True))
+    # Sorting only makes the search short: a row's partner is nearly always the next one.
+    offered.sort(key=_sort_key)
+    offered.reverse()
+    for row in sorted(wanted, key=_sort_key):
+        places = reversed(range(len(offered)))
+        partner = next((i for i in places if _same_row(row, offered[i], ordered)), None)
+        if partner is None:
+            return False
+        del offered[partner]
+    return True
+
+
+def _sort_key(row: Sequence[Any]) -> list[str]:
+    return [f"{float(value):.6e}" if _is_number(value) else str(value) for value in row]
+
+
+def _same_row(expected: Sequence[Any], actual: Sequence[Any], ordered: bool) -> bool:
+    return all(_same_value(a, b, ordered) for a, b in zip(expected, actual, strict=True))
+
+
+def _same_value(expected: Any, actual: Any, ordered: bool) -> bool:
+    if isinstance(expected, list) and isinstance(actual, list):
+        return _same_tables(expected, actual, ordered)
+    if not (_is_number(expected) and _is_number(actual)):
+        return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
+    if math.isnan(expected) or math.isnan(actual):
+        return math.isnan(expected) and math.isnan(actual)
+    if isinstance(expected, int) and isinstance(actual, int):
+        return expected == actual
+    return math.isclose(expected, actual, rel_tol=_TOLERANCE, abs_tol=1e-12)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)

@@ -1,0 +1,102 @@
+"""Every operation as one aggregation, with the results of MongoDB's own command."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from mango.core.errors import QueryError
+from mango.core.query import Document, Pipeline, Query
+from mango.mql.operators import NEAR_OPERATORS
+from mango.mql.projection import conjuncts, projection_stages
+
+_DISTANCE = "__mango_distance"
+_POSITION = "__mango_position"
+
+
+def to_pipeline(query: Query) -> Pipeline:
+    """Honours every argument whatever the operation, since a middleware may have set any."""
+    stages = _source(query)
+    if query.distinct_field:
+        direction = (query.sort or {}).get(query.distinct_field, 1)
+        stages += _distinct(query.distinct_field, direction)
+    elif query.sort:
+        stages += _sort(query.sort)
+    if query.limit:
+        stages.append({"$limit": query.limit})
+    if query.operation == "count":
+        return [*stages, {"$count": "count"}]
+    if query.projection:
+        stages += projection_stages(query.projection, query.filter or {})
+    return stages
+
+
+def count_pipeline(query: Query) -> Pipeline:
+    """Gives `[{"count": n}]`, where n is the number of rows that the query has, or `[]`."""
+    return [*to_pipeline(replace(query, sort=None, projection=None)), {"$count": "count"}]
+
+
+def _source(query: Query) -> Pipeline:
+    stages = list(query.pipeline or [])
+    if not query.filter:
+        return stages
+    if stages and "$geoNear" in stages[0]:
+        return [stages[0], {"$match": query.filter}, *stages[1:]]
+    parts = conjuncts(query.filter)
+    for position, (path, condition) in enumerate(parts):
+        if isinstance(condition, Mapping) and not NEAR_OPERATORS.isdisjoint(condition):
+            others = [{key: value} for key, value in parts[:position] + parts[position + 1 :]]
+            return [_geo_near(path, condition, others), {"$unset": _DISTANCE}, *stages]
+    return [{"$match": query.filter}, *stages]
+
+
+def _geo_near(path: str, condition: Mapping[str, Any], others: list[Document]) -> Document:
+    options = dict(condition)
+    spherical = "$nearSphere" in options
+    point = options.pop("$nearSphere" if spherical else "$near")
+    if isinstance(point, Mapping) and "$geometry" in point:
+        options.update(point)
+        point = options.pop("$geometry")
+    body: Document = {"near": point, "key": path, "distanceField": _DISTANCE}
+    body["spherical"] = spherical or (isinstance(point, Mapping) and "coordinates" in point)
+    for name in ("minDistance", "maxDistance"):
+        if f"${name}" in options:
+            body[name] = options.pop(f"${name}")
+    if options:
+        raise QueryError(f"$near cannot share its object with {', '.join(options)}. Use $and.")
+    if others:
+        body["query"] = {"$and": others}
+    return {"$geoNear": body}
+
+
+def _sort(keys: Document) -> Pipeline:
+    if "$natural" not in keys:
+        return [{"$sort": keys}]
+    # A view has no record ids, and falls back on _id.
+    return [
+        {"$set": {_POSITION: {"$meta": "recordId"}}},
+        {"$sort": {_POSITION: keys["$natural"], "_id": keys["$natural"]}},
+        {"$unset": _POSITION},
+    ]
+
+
+def _distinct(path: str, direction: Any) -> Pipeline:
+    unwind = {"$unwind": {"path": "$value", "preserveNullAndEmptyArrays": True}}
+    first, *rest = path.split(".")
+    stages: Pipeline = [{"$project": {"_id": 0, "value": f"${first}"}}]
+    for segment in rest:
+        in_array: Any = "$$REMOVE"
+        if segment.isascii() and segment.isdigit() and len(segment) < 10:
+            in_array = {"$arrayElemAt": ["$value", int(segment)]}
+        else:
+            stages.append(unwind)
+        step = {"$cond": [{"$isArray": "$value"}, in_array, f"$value.{segment}"]}
+        stages.append({"$project": {"value": step}})
+    return [
+        *stages,
+        unwind,
+        {"$match": {"value": {"$exists": True}}},
+        {"$group": {"_id": "$value"}},
+        {"$sort": {"_id": direction}},
+        # The only way to make a key that holds dots.
+        {"$replaceWith": {"$arrayToObject": [[{"k": {"$literal": path}, "v": "$_id"}]]}},
+    ]

@@ -1,0 +1,369 @@
+"""The read-only allowlist: one walk that judges every name by where it stands."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, get_args
+
+from bson import Code
+
+from mango.core.errors import QueryError
+from mango.core.query import Document, Operation, Pipeline, Query
+from mango.core.suggest import did_you_mean
+from mango.mql import operators
+from mango.mql.limits import MAX_STAGES, check_size, too_large
+from mango.mql.names import check_collection_name
+
+_PLACES = (
+    (operators.STAGES, "as a pipeline stage"),
+    (operators.FIELD_OPERATORS, 'under a field in a filter, as in {"field": {"NAME": ...}}'),
+    (operators.FILTER_OPERATORS, "at the top of a filter"),
+    (operators.EXPRESSIONS, "in an expression (in a filter, inside $expr)"),
+    (operators.ACCUMULATORS, "directly under an output field of $group"),
+    (operators.WINDOW_OPERATORS, "in the output of $setWindowFields"),
+)
+
+
+def guard_query(query: Query) -> None:
+    """Raise `QueryError` unless every part of the query is known to only read this database."""
+    _walk(query)
+
+
+def guard_filter(conditions: Document) -> None:
+    check_size(conditions)
+    _filter(conditions)
+
+
+def referenced_collections(query: Query) -> set[str]:
+    return _walk(query)
+
+
+def joined_collection(stage: Document) -> str | None:
+    """The collection that a guarded stage brings in, if any."""
+    name, body = next(iter(stage.items()))
+    if name == "$unionWith":
+        return body if isinstance(body, str) else body.get("coll")
+    return body.get("from") if name in ("$lookup", "$graphLookup") else None
+
+
+def sub_pipelines(stage: Document) -> Iterator[tuple[str, Pipeline]]:
+    """Each pipeline directly inside a guarded stage, with its key in the stage's body.
+
+    Those of `$facet` read the stage's input; the others read `joined_collection(stage)`.
+    """
+    name, body = next(iter(stage.items()))
+    if name == "$facet":
+        yield from body.items()
+    elif name in ("$lookup", "$unionWith") and isinstance(body, Mapping) and "pipeline" in body:
+        yield "pipeline", body["pipeline"]
+
+
+def _walk(query: Query) -> set[str]:
+    if query.operation not in get_args(Operation):
+        raise QueryError("'operation' must be find, aggregate, count or distinct.")
+    check_size([query.filter, query.projection, query.sort, query.pipeline, query.distinct_field])
+    collections = {check_collection_name(query.collection)}
+    if query.filter is not None:
+        _filter(query.filter)
+    if query.projection is not None:
+        _find_projection(query.projection)
+    if query.sort:
+        _sort(query.sort, natural=query.operation == "find")
+    if query.operation == "distinct" or query.distinct_field is not None:
+        _distinct_field(query.distinct_field)
+    if query.limit is not None and (not _is_whole(query.limit) or query.limit < 0):
+        raise QueryError("'limit' must be a positive whole number. Leave it out for no limit.")
+    for number, stage in enumerate(_stages(query.pipeline or [], may_make_rows=False), start=1):
+        if number > MAX_STAGES:
+            raise too_large(f"has more than {MAX_STAGES} stages")
+        if (joined := joined_collection(stage)) is not None:
+            collections.add(joined)
+    return collections
+
+
+def _stages(pipeline: Any, *, may_make_rows: bool) -> Iterator[Document]:
+    """Check each stage at every depth, and yield it."""
+    if not isinstance(pipeline, list):
+        raise QueryError('A pipeline must be a list of stages, such as [{"$match": {...}}].')
+    for position, stage in enumerate(pipeline):
+        for name in _document(stage, "Each stage"):
+            _allow(name, operators.STAGES, "a pipeline stage")
+        if len(stage) != 1:
+            raise QueryError(
+                "Each stage must hold exactly one name. "
+                'Write [{"$match": {...}}, {"$sort": {...}}], with an object for each.'
+            )
+        name, body = next(iter(stage.items()))
+        if name == "$documents" and not (may_make_rows and position == 0):
+            raise QueryError(
+                "$documents can only start the pipeline of a $lookup or $unionWith that names "
+                "no collection."
+            )
+        _stage(name, body)
+        yield stage
+        reads_nothing = name != "$facet" and joined_collection(stage) is None
+        for _, inner in sub_pipelines(stage):
+            yield from _stages(inner, may_make_rows=reads_nothing)
+
+
+def _stage(name: str, body: Any) -> None:
+    if name in ("$lookup", "$graphLookup", "$unionWith"):
+        _join_source(name, body)
+    if name in _BODIES:
+        _BODIES[name](body)
+    elif name in ("$unwind", "$unionWith") and isinstance(body, str):
+        return
+    else:
+        for option, value in _document(body, name).items():
+            _allow(option, operators.STAGE_OPTIONS[name], f"an option of {name}")
+            if option != "pipeline":
+                _OPTIONS.get((name, option), _data)(value)
+
+
+def _join_source(name: str, body: Any) -> None:
+    key = "coll" if name == "$unionWith" else "from"
+    if name == "$unionWith" and isinstance(body, str):
+        check_collection_name(body)
+    elif key in _document(body, name):
+        check_collection_name(body[key])
+    else:
+        match body.get("pipeline"):
+            case [{"$documents": _}, *_] if name != "$graphLookup":
+                return
+        raise QueryError(f"{name} needs '{key}', the name of the collection to read.")
+
+
+def _filter(conditions: Any) -> None:
+    for key, value in _document(conditions, "A filter").items():
+        if not key.startswith("$"):
+            _condition(value)
+            continue
+        _allow(key, operators.FILTER_OPERATORS, "an operator for the top of a filter")
+        if key in operators.LOGICAL_OPERATORS:
+            if not isinstance(value, list) or not value:
+                raise QueryError(f"{key} needs a list of one or more filters.")
+            for branch in value:
+                _filter(branch)
+        elif key == "$expr":
+            _expression(value)
+        elif key == "$text":
+            for option, setting in _document(value, key).items():
+                _allow(option, operators.TEXT_OPTIONS, "an option of $text")
+                _data(setting)
+        else:
+            _data(value)
+
+
+def _condition(condition: Any) -> None:
+    if not _has_operator(condition) or "$ref" in condition:
+        _data(condition)
+        return
+    for name, value in condition.items():
+        _allow(name, operators.FIELD_OPERATORS, "a query operator")
+        if name == "$not":
+            _condition(value)
+        elif name == "$elemMatch":
+            _element_match(value)
+        elif name == "$all" and isinstance(value, list):
+            for item in value:
+                _condition(item)
+        elif name in operators.GEO_OPERATORS and _has_operator(value):
+            for option, shape in value.items():
+                _allow(option, operators.GEO_OPTIONS, f"an option of {name}")
+                _data(shape)
+        else:
+            _data(value)
+
+
+def _element_match(conditions: Any) -> None:
+    for key, value in _document(conditions, "$elemMatch").items():
+        if key in operators.DBREF_KEYS:
+            _condition(value)
+        elif key.startswith("$") and key not in operators.FILTER_OPERATORS:
+            _condition({key: value})
+        else:
+            _filter({key: value})
+
+
+def _data(value: Any) -> None:
+    """A plain value. MongoDB would take an operator here for data, and silently match nothing."""
+    if isinstance(value, Code):
+        _allow("$code", (), "a value")
+    elif isinstance(value, Mapping):
+        for key, item in _document(value, "A value").items():
+            if key.startswith("$") and key not in operators.DBREF_KEYS:
+                _refuse_if_forbidden(key)
+                raise QueryError(
+                    f"'{key[:60]}' stands where a plain value belongs. Reach a nested field with "
+                    'a dotted path, as in {"a.b": {"$gt": 1}}, and compute inside $expr.'
+                )
+            _data(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _data(item)
+
+
+def _expression(value: Any) -> None:
+    if isinstance(value, Code):
+        _data(value)
+    elif isinstance(value, str) and value.startswith("$$"):
+        variable = value[2:].partition(".")[0]
+        if "A" <= variable[:1] <= "Z":
+            known = [f"$${name}" for name in operators.SYSTEM_VARIABLES]
+            _allow(f"$${variable}", known, "a variable that a query may read")
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _expression(item)
+    elif _has_operator(value):
+        name, argument = _only_operator(value, operators.EXPRESSIONS, "an expression operator")
+        # Other metadata, such as an index's keys, can hold fields that the asker may not see.
+        if name == "$meta" and argument != "textScore":
+            raise QueryError('$meta can only be "textScore".')
+        if name not in ("$literal", "$const"):
+            _expression(argument)
+    elif isinstance(value, Mapping):
+        _expression(list(value.values()))
+
+
+def _accumulators(fields: Any) -> None:
+    for field, value in _document(fields, "The output").items():
+        _field_name(field)
+        if not _has_operator(value):
+            raise QueryError(
+                f"The output field '{field[:60]}' needs an accumulator, such as "
+                '{"$sum": "$field"} or {"$first": "$field"}.'
+            )
+        _expression(_only_operator(value, operators.ACCUMULATORS, "an accumulator")[1])
+
+
+def _group(body: Any) -> None:
+    if "_id" not in _document(body, "$group"):
+        raise QueryError("$group needs '_id': what to group by, or null for one overall row.")
+    _expression(body["_id"])
+    _accumulators({field: value for field, value in body.items() if field != "_id"})
+
+
+def _window_outputs(fields: Any) -> None:
+    for field, value in _document(fields, "The output").items():
+        _field_name(field)
+        call = dict(_document(value, "Each output of $setWindowFields"))
+        _data(call.pop("window", None))
+        _expression(_only_operator(call, operators.WINDOW_OPERATORS, "a window operator")[1])
+
+
+def _fields(fields: Any) -> None:
+    for field, value in _document(fields, "A list of fields").items():
+        _field_name(field)
+        _expression(value)
+
+
+def _find_projection(projection: Any) -> None:
+    for field, value in _document(projection, "'projection'").items():
+        _field_name(field)
+        if isinstance(value, Mapping) and list(value) == ["$elemMatch"]:
+            _element_match(value["$elemMatch"])
+        else:
+            _expression(value)
+
+
+def _sort(keys: Any, *, natural: bool = False) -> None:
+    for field, direction in _document(keys, "A sort").items():
+        if not (natural and list(keys) == ["$natural"]):
+            _field_name(field)
+        _expression(direction)
+        if isinstance(direction, bool) or direction not in (1, -1, {"$meta": "textScore"}):
+            raise QueryError(f"Sort '{field[:60]}' by 1 (ascending) or -1 (descending).")
+
+
+def _facets(body: Any) -> None:
+    for name in _document(body, "$facet"):
+        _field_name(name)
+
+
+def _distinct_field(path: Any) -> None:
+    if not isinstance(path, str) or not all(path.split(".")) or path.count(".") > 30:
+        raise QueryError("distinct needs 'distinct_field': one field's path, like address.city.")
+    _field_name(path)
+
+
+def _field_name(name: str) -> None:
+    if name.startswith("$"):
+        _refuse_if_forbidden(name)
+        raise QueryError(
+            f"'{name[:60]}' stands where a field's name belongs. Write a name without '$', and "
+            'put any operator under it, as in {"total": {"$sum": "$amount"}}.'
+        )
+
+
+def _only_operator(call: Any, allowed: Collection[str], what: str) -> tuple[str, Any]:
+    for name in call:
+        if name.startswith("$"):
+            _allow(name, allowed, what)
+    if len(call) != 1 or not _has_operator(call):
+        raise QueryError(
+            f"Write {what} alone in its object, with its arguments inside it. "
+            f"Found: {', '.join(call)[:200] or 'nothing'}."
+        )
+    return next(iter(call.items()))  # type: ignore[no-any-return]
+
+
+def _allow(name: str, allowed: Collection[str], what: str) -> None:
+    if name in allowed:
+        return
+    _refuse_if_forbidden(name)
+    place = next((place for names, place in _PLACES if name in names), None)
+    hint = f" Use it {place.replace('NAME', name)}." if place else did_you_mean(name, allowed)
+    raise QueryError(f"'{name[:60]}' is not {what}.{hint}", code="unknown_operator")
+
+
+def _refuse_if_forbidden(name: str) -> None:
+    if reason := operators.REFUSALS.get(name):
+        raise QueryError(f"{name} is not allowed: {reason}.", code="read_only")
+
+
+def _has_operator(value: Any) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    return any(key.startswith("$") for key in _document(value, "An object"))
+
+
+def _document(value: Any, what: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise QueryError(f'{what} must be a JSON object, written {{"name": value}}.')
+    return value
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)
+
+
+_BODIES: dict[str, Callable[[Any], None]] = {
+    "$match": _filter,
+    "$group": _group,
+    "$sort": _sort,
+    "$facet": _facets,
+    **dict.fromkeys(("$project", "$addFields", "$set"), _fields),
+    **dict.fromkeys(("$replaceWith", "$redact", "$sortByCount", "$documents"), _expression),
+    **dict.fromkeys(("$limit", "$skip", "$count", "$unset"), _data),
+}
+
+# An option that is not listed takes a plain value.
+_OPTIONS: dict[tuple[str, str], Callable[[Any], None]] = {
+    ("$bucket", "groupBy"): _expression,
+    ("$bucket", "boundaries"): _expression,
+    ("$bucket", "default"): _expression,
+    ("$bucket", "output"): _accumulators,
+    ("$bucketAuto", "groupBy"): _expression,
+    ("$bucketAuto", "output"): _accumulators,
+    ("$fill", "partitionBy"): _expression,
+    ("$fill", "output"): _fields,
+    ("$geoNear", "near"): _expression,
+    ("$geoNear", "maxDistance"): _expression,
+    ("$geoNear", "minDistance"): _expression,
+    ("$geoNear", "query"): _filter,
+    ("$graphLookup", "startWith"): _expression,
+    ("$graphLookup", "restrictSearchWithMatch"): _filter,
+    ("$lookup", "let"): _fields,
+    ("$replaceRoot", "newRoot"): _expression,
+    ("$setWindowFields", "partitionBy"): _expression,
+    ("$setWindowFields", "sortBy"): _sort,
+    ("$setWindowFields", "output"): _window_outputs,
+}

@@ -1,0 +1,42 @@
+"""How large a query may be. Each limit is far above real use."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mango.core.errors import QueryError
+
+MAX_DEPTH = 80
+MAX_STAGES = 200
+MAX_VALUES = 50_000
+MAX_CHARACTERS = 500_000
+
+
+def too_large(what: str) -> QueryError:
+    return QueryError(
+        f"The query is too large: it {what}. Simplify it, or split it in two.",
+        code="query_too_large",
+    )
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise too_large(f"is nested more than {MAX_DEPTH} levels deep")
+
+
+def check_size(value: Any) -> None:
+    """Does not recurse, so that whatever runs after it safely can."""
+    values = characters = 0
+    pending = [(value, 0)]
+    while pending:
+        item, depth = pending.pop()
+        if isinstance(item, str | bytes):
+            characters += len(item)
+        elif isinstance(item, Mapping | list | tuple):
+            check_depth(depth)
+            values += len(item)
+            if values > MAX_VALUES:
+                raise too_large(f"holds more than {MAX_VALUES:,} values")
+            children = [*item, *item.values()] if isinstance(item, Mapping) else item
+            pending += [(child, depth + 1) for child in children]
+        if characters > MAX_CHARACTERS:
+            raise too_large(f"is longer than {MAX_CHARACTERS:,} characters")
