@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Change: TypeAlias = T | None | Awaitable[T | None]
+Change: TypeAlias = T | Awaitable[T | None] | None
 
 HOOKS = (
     "before_turn",
