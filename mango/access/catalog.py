@@ -33,14 +33,17 @@ def is_visible(index: IndexInfo, rule: Rule) -> bool:
 
 
 def _reads_hidden(index: IndexInfo, rule: Rule) -> bool:
-    if any(kind == "text" for _, kind in index.keys) and rule.touches("language"):
-        # A text index stems each document's words by the value of this field.
+    # A text index stems each document's words by the value of its `language` field.
+    if any(kind == "text" for _, kind in index.keys) and rule.hides(["language"]):
         return True
-    return any(_covers_hidden(path, rule) for path, _ in index.keys)
+    return any(_key_reads_hidden(path, kind, rule) for path, kind in index.keys)
 
 
-def _covers_hidden(path: str, rule: Rule) -> bool:
-    *parent, last = paths.split(path)
-    if last != "$**":
-        return rule.touches(path)
-    return rule.touches(".".join(parent)) if parent else bool(rule.hidden)
+def _key_reads_hidden(path: str, kind: int | str, rule: Rule) -> bool:
+    *parent, last = keys = paths.split(path)
+    if last == "$**":
+        return rule.touches(".".join(parent)) if parent else bool(rule.hidden)
+    if kind == "text" and not any(key.isdigit() for key in keys):
+        # It holds only the text at this path, and nothing from below it.
+        return rule.hides(keys)
+    return rule.touches(path)

@@ -12,9 +12,10 @@ from mango.access.conceal import conceal
 from mango.access.geo_near import restrict_geo_near
 from mango.access.hoist import Hoisted, all_of
 from mango.access.joins import join_after_restricting, restrict_graph_lookup
+from mango.access.metadata import check_metadata
 from mango.access.policy import Policy
 from mango.access.rule import Rule
-from mango.access.stages import ABSENT, barrier, blind, operands, uses
+from mango.access.stages import ABSENT, barrier, blind, uses
 from mango.core.errors import AccessDenied, QueryError
 from mango.core.query import Document, Pipeline
 
@@ -25,7 +26,6 @@ _READ_ONLY_THEIR_INPUT = frozenset(
     | {"$documents", "$geoNear"}
 )
 _SEARCHES = frozenset({"$search", "$searchMeta", "$vectorSearch"})
-_HARMLESS_METADATA = ("textScore", "geoNearDistance", "geoNearPoint", "randVal", "sortKey")
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,17 @@ async def restrict(
     rewriter = _Rewriter(policy, catalog)
     name, stages = await rewriter.read(collection, pipeline, joined=False)
     rules = rewriter.rules
-    kinds = [(await catalog.info(each)).kind for each, rule in rules.items() if rule.restricts]
-    restricted = Restricted(name, stages, rules, restricts_a_view="view" in kinds)
-    if restricted.withholds:
-        _check_metadata(pipeline, restricted)
-    return restricted
-
-
-def _check_metadata(pipeline: Pipeline, restricted: Restricted) -> None:
-    for kind in operands(pipeline, "$meta"):
-        # A view's own stages may have sorted or searched by a hidden field.
-        if restricted.restricts_a_view or kind not in _HARMLESS_METADATA:
-            raise AccessDenied("This $meta is not available with your access. Leave it out.")
+    infos = [await catalog.info(each) for each, rule in rules.items() if rule.restricts]
+    views = {info.name for info in infos if info.kind == "view"}
+    if infos:
+        check_metadata(pipeline, views, from_view=name in views)
+        # Every join runs under the first collection's collation, and so does its row filter.
+        collation = (await catalog.info(name)).collation if name in rules else None
+        for info in infos:
+            if rules[info.name].clauses and info.collation != collation:
+                remedy = f"It compares text by other rules, so start the query from {info.name}."
+                raise _cannot("This join", info.name, remedy)
+    return Restricted(name, stages, rules, restricts_a_view=bool(views))
 
 
 def _cannot(what: str, collection: str, remedy: str) -> AccessDenied:
@@ -71,6 +70,7 @@ class _Rewriter:
     def __init__(self, policy: Policy, catalog: Catalog) -> None:
         self._policy = policy
         self._catalog = catalog
+        self._in_facet = False
         self.rules: dict[str, Rule] = {}
 
     def _resolve(self, name: Any) -> tuple[str, Rule]:
@@ -143,13 +143,19 @@ class _Rewriter:
         if not isinstance(spec, dict):
             raise QueryError(f"{name} takes an object.")
         if name == "$facet":
-            return [{name: {key: await self._stages(part) for key, part in spec.items()}}]
+            return [{name: await self._facets(spec)}]
         if name == "$lookup":
             return [{name: await self._lookup(spec)}]
         collection, rule = self._resolve(spec.get("from"))
         if rule.restricts:
             return restrict_graph_lookup(spec, rule)
         return [{name: {**spec, "from": collection}}]
+
+    async def _facets(self, spec: Document) -> Document:
+        outer, self._in_facet = self._in_facet, True
+        facets = {key: await self._stages(part) for key, part in spec.items()}
+        self._in_facet = outer
+        return facets
 
     async def _union(self, spec: Any) -> Any:
         options = spec if isinstance(spec, dict) else {"coll": spec}
@@ -182,6 +188,11 @@ class _Rewriter:
         name, rule = self._resolve(spec["from"])
         if (foreign := blind(spec["foreignField"], rule)) is not None:
             return await self._joined({**spec, "foreignField": foreign}, "from")
+        if self._in_facet:
+            # The comparison needs $documents, which MongoDB does not allow there.
+            raise _cannot(
+                "This $lookup", name, "Move it ahead of $facet, or join on a plain field."
+            )
         restriction = await self._restrict_input(name, rule, [], joined=True)
         rest = await self._stages(spec.get("pipeline", []))
         return join_after_restricting(spec, restriction, rest)

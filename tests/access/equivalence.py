@@ -1,0 +1,119 @@
+"""Runs random queries under a Policy and on its materialised copy, and compares the results."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+from random import Random
+
+from mango.access.restricted_runner import RestrictedRunner
+from mango.access.stages import operands
+from mango.core import ejson
+from mango.core.errors import AccessDenied, QueryError
+from mango.core.query import Query
+from mango.integrations.mongodb import MongoRunner
+from mango.mql.compile import to_pipeline
+from tests.access import worlds
+from tests.access.queries import Queries
+
+MAX_ROWS = 100_000
+
+
+@dataclass
+class Report:
+    outcomes: Counter = field(default_factory=Counter)
+    differences: list = field(default_factory=list)
+
+
+def unordered(value):
+    """Joins and groups gather arrays in no fixed order, and time series reorder fields."""
+    if isinstance(value, list):
+        return f"[{','.join(sorted(map(unordered, value)))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{unordered(value[key])}' for key in sorted(value))}}}"
+    return repr(value)
+
+
+async def through_runner(db, policy, args):
+    reader = db if policy is None else RestrictedRunner(db, policy)
+    pipeline = to_pipeline(Query(**args))
+    fetched = await reader.fetch(args["collection"], pipeline, max_rows=MAX_ROWS, max_bytes=10**9)
+    return fetched.rows, []
+
+
+async def through_gateway(db, policy, args):
+    from mango.access.gateway import Gateway
+
+    gateway = Gateway(db) if policy is None else Gateway(db, policy=policy)
+    result = await gateway.run(args, max_rows=MAX_ROWS)
+    return result.rows, sorted(warning.message for warning in result.warnings)
+
+
+async def _outcome(run, db, policy, args):
+    try:
+        rows, warnings = await run(db, policy, args)
+    except AccessDenied as error:
+        return "refused", error.message
+    except QueryError as error:
+        return "error", error.message
+    in_order = args["operation"] == "find"
+    return "rows", ((list if in_order else sorted)(map(unordered, rows)), warnings)
+
+
+def _partly_hidden(access, name, path):
+    """Whether the path is visible and holds a hidden field, or picks an element that may."""
+    keys = [key for key in path.split(".") if not key.isdigit()]
+    below = [[], *([key] for key in ("k", "pin", "zone", "pay", "card", "cost", "sku", "x", "0"))]
+    below += [[key, "pin"] for key in ("card", "x")]
+    hidden = any(not access.shows(name, keys + more) for more in below)
+    return hidden and (access.shows(name, keys) or keys != path.split("."))
+
+
+def _may_refuse(args, access):
+    """Only a $graphLookup, or a $lookup in $facet, that joins on a partly hidden field."""
+    joins = [
+        (spec["from"], path)
+        for spec in operands(args, "$graphLookup")
+        for path in [
+            spec["connectFromField"],
+            spec["connectToField"],
+            *spec.get("restrictSearchWithMatch", {}),
+        ]
+    ]
+    for spec in operands(list(operands(args, "$facet")), "$lookup"):
+        joins += [(spec["from"], spec["foreignField"])] if "foreignField" in spec else []
+    return any(_partly_hidden(access, name, path) for name, path in joins)
+
+
+def _judge(ours, theirs, args, access):
+    if ours[0] != "rows" and "forbidden" in ours[1]:
+        return "different"
+    if ours[0] == "rows":
+        return "different" if ours != theirs else "same rows" if ours[1][0] else "both empty"
+    if theirs[0] == "error":
+        return "both fail"
+    return "refused" if ours[0] == "refused" and _may_refuse(args, access) else "different"
+
+
+async def compare(client, uri, name, *, seeds, queries, run=through_runner):
+    """Uses the database `name` and a second one beside it. Each seed makes one Policy."""
+    report = Report()
+    source, copy = client[name], client[f"{name}_copy"]
+    worlds.create_source(source)
+    with closing(MongoRunner()) as source_db, closing(MongoRunner()) as copy_db:
+        source_db.connect(f"{uri}/{source.name}")
+        copy_db.connect(f"{uri}/{copy.name}")
+        for seed in seeds:
+            random = Random(seed)
+            access = worlds.Access.make(random)
+            worlds.fill(random, access, source, copy)
+            policy = access.policy
+            generator = Queries(random, access)
+            for args in (generator.arguments() for _ in range(queries)):
+                ours = await _outcome(run, source_db, policy, args)
+                theirs = await _outcome(run, copy_db, None, args)
+                verdict = _judge(ours, theirs, args, access)
+                report.outcomes[verdict] += 1
+                if verdict == "different":
+                    report.differences.append((seed, ejson.dumps(args), ours, theirs))
+    client.drop_database(copy.name)
+    return report
