@@ -1,0 +1,40 @@
+"""Repairs a query's literals so that they compare with what the database stores."""
+
+from copy import deepcopy
+
+from mango.core.clock import Clock
+from mango.core.query import CheckedQuery, Query
+from mango.mql.convert.comparisons import convert_boundaries, convert_comparison
+from mango.mql.convert.conditions import convert_condition
+from mango.mql.convert.date_operators import convert_date_operator
+from mango.mql.convert.dotted_keys import repair_dotted_key
+from mango.mql.convert.forms import Converter
+from mango.mql.convert.joins import convert_join
+from mango.mql.probe import Probe
+from mango.mql.shape.trace import trace
+from mango.nosql_runner import NoSQLRunner
+from mango.schema.view import SchemaView
+
+
+async def convert_literals(
+    query: Query, schema: SchemaView, reader: NoSQLRunner, clock: Clock
+) -> CheckedQuery:
+    """A repaired copy of the query. Repairing it again changes nothing.
+
+    Raises `QueryError` for a literal or a join that can never match.
+    """
+    query = deepcopy(query)
+    sites = await trace(query, schema)
+    converter = Converter(Probe(reader), clock)
+    # Innermost first: each repair carries along what the earlier ones put inside it.
+    for use in sites.uses:
+        repair_dotted_key(converter, use)
+    for call in sites.calls:
+        convert_date_operator(converter, call)
+        await convert_comparison(converter, call)
+    for condition in sites.conditions:
+        await convert_condition(converter, condition)
+    for stage in sites.stages:
+        await convert_boundaries(converter, stage)
+        await convert_join(converter, stage)
+    return CheckedQuery(query, tuple(dict.fromkeys(converter.warnings)))

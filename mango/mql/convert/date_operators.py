@@ -1,0 +1,108 @@
+"""Makes date operators work in the asker's time zone, and on dates stored as text or numbers."""
+
+from typing import Any
+
+from mango.mql.convert.forms import Converter
+from mango.mql.convert.moments import layout_of, read_moment
+from mango.mql.convert.readings import stored_epoch_scale
+from mango.mql.shape.results import DATE_PARTS
+from mango.mql.shape.sites import Call, Operand
+
+_ZONED = DATE_PARTS | {"$dateToString", "$dateToParts", "$dateTrunc", "$dateFromParts"}
+_ZONED |= {"$dateDiff", "$dateAdd", "$dateSubtract"}
+_DATE_ARGUMENTS = (0, "date", "startDate", "endDate")
+_ZONELESS_UNITS = ("millisecond", "second", "minute", "hour")
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def convert_date_operator(converter: Converter, call: Call) -> None:
+    if call.name in ("$toDate", "$dateFromString"):
+        _convert_date_maker(converter, call)
+    if call.name not in _ZONED:
+        return
+    local_text = False
+    for key in _DATE_ARGUMENTS:
+        if key in call.arguments:
+            local_text |= _is_local_text(call.arguments[key])
+            _make_date(converter, call.arguments[key])
+    if not local_text:
+        _add_zone(converter, call)
+    _check_week_start(converter, call)
+
+
+def _convert_date_maker(converter: Converter, call: Call) -> None:
+    operand = call.arguments.get(0) or call.arguments.get("dateString")
+    if operand is None:
+        return
+    value, clock = operand.slot.value, converter.clock
+    layout = layout_of(value)
+    if layout and not layout.zone and clock.time_zone != "UTC" and len(call.arguments) == 1:
+        if moment := read_moment(value, clock):
+            call.slot.put({"$toDate": moment.start})
+    elif call.name == "$toDate" and operand.reference and _is_epoch(operand):
+        operand.slot.put(_as_millis(value, stored_epoch_scale(operand.shape) or 1000))
+
+
+def _make_date(converter: Converter, operand: Operand) -> None:
+    value, shape = operand.slot.value, operand.shape
+    if operand.reference is None:
+        moment = read_moment(value, converter.clock) if isinstance(value, str) else None
+        if moment:
+            operand.slot.put(moment.start)
+    elif _is_epoch(operand):
+        operand.slot.put({"$toDate": _as_millis(value, stored_epoch_scale(shape) or 1000)})
+    elif (shape.format or "").startswith("iso_date_text") and not shape.depth:
+        operand.slot.put({"$convert": {"input": value, "to": "date", "onError": None}})
+
+
+def _is_epoch(operand: Operand) -> bool:
+    shape = operand.shape
+    return shape.kinds == {"number"} and not shape.depth and bool(stored_epoch_scale(shape))
+
+
+def _as_millis(value: Any, scale: int) -> Any:
+    if scale == 1000:
+        return value
+    return {
+        "$toLong": {"$multiply": [value, 1000]}
+        if scale == 1
+        else {"$divide": [value, scale // 1000]}
+    }
+
+
+def _is_local_text(operand: Operand) -> bool:
+    """Text without a zone shows local time already, and moving it would change its day."""
+    shape = operand.shape
+    layouts = [layout_of(profile.maximum) for profile in shape.profiles]
+    return shape.kinds == {"string"} and any(layout and not layout.zone for layout in layouts)
+
+
+def _add_zone(converter: Converter, call: Call) -> None:
+    zone, node = converter.clock.time_zone, call.slot.value
+    spec = node[call.name]
+    if zone == "UTC" or "timezone" in call.arguments:
+        return
+    if 0 in call.arguments:
+        node[call.name] = {"date": call.arguments[0].slot.value, "timezone": zone}
+    elif isinstance(spec, dict) and not _ignores_zone(call.name, spec):
+        spec["timezone"] = zone
+
+
+def _ignores_zone(name: str, spec: dict[str, Any]) -> bool:
+    if name == "$dateToString":
+        # The default format, like any that ends in a plain Z, says that the time is UTC.
+        layout = str(spec.get("format", "Z"))
+        return layout.endswith("Z") and not layout.endswith("%Z")
+    return name != "$dateTrunc" and spec.get("unit") in _ZONELESS_UNITS
+
+
+def _check_week_start(converter: Converter, call: Call) -> None:
+    day = _DAYS[converter.clock.week_start]
+    unit = call.arguments["unit"].slot.value if "unit" in call.arguments else None
+    weekly = call.name == "$week" or (call.name == "$dateTrunc" and unit == "week")
+    if weekly and day != "Sunday" and "startOfWeek" not in call.arguments:
+        converter.warn(
+            "week_start",
+            f"{call.name} starts weeks on Sunday here, not on {day}. Use $dateTrunc with "
+            f'"startOfWeek": "{day.lower()}".',
+        )

@@ -1,0 +1,71 @@
+"""Conditions that different elements of one array met, and joins that found nothing."""
+
+from collections import defaultdict
+
+from mango.core.query import Document, QueryWarning
+from mango.mql.convert.comparisons import RANGES
+from mango.mql.diagnose.empty import conjuncts
+from mango.mql.holdings import quoted_condition
+from mango.mql.probe import Probe
+from mango.mql.shape.model import Found, resolve
+from mango.mql.shape.sites import Sites, Stage, as_operators
+
+_OF_ONE_VALUE = frozenset({"$eq", "$in", "$regex", "$options", *RANGES})
+
+
+async def check_arrays(rows: list[Document], sites: Sites, probe: Probe) -> list[QueryWarning]:
+    warnings = []
+    for stage in sites.stages if rows else ():
+        if stage.name == "$match" and isinstance(stage.spec, dict):
+            for array, test in _element_tests(stage).items():
+                warnings += await _crossed(stage, array, test, probe)
+        elif stage.name == "$lookup" and "local" in stage.operands:
+            warnings += await _fruitless_join(stage, probe)
+    return warnings
+
+
+def _element_tests(stage: Stage) -> dict[str, Document]:
+    """For each array under several conditions, the `$elemMatch` that asks them of one element."""
+    tests: dict[str, Document] = defaultdict(dict)
+    for clause in conjuncts(stage.spec):
+        path, test = next(iter(clause.items()))
+        found = resolve(stage.scope.current, tuple(path.split(".")))
+        operators = as_operators(test)
+        if not isinstance(found, Found) or not operators.keys() <= _OF_ONE_VALUE:
+            continue
+        if found.arrays and found.arrays[0]:
+            tests[found.arrays[0]][path.removeprefix(f"{found.arrays[0]}.")] = test
+        elif found.shape.depth and len(operators.keys() & set(RANGES)) > 1:
+            tests[path] = dict(operators)
+    return {array: test for array, test in tests.items() if _demands(test) > 1}
+
+
+def _demands(test: Document) -> int:
+    return sum(len(as_operators(value).keys() - {"$options"}) for value in test.values())
+
+
+async def _crossed(stage: Stage, array: str, test: Document, probe: Probe) -> list[QueryWarning]:
+    together = {array: {"$elemMatch": test}}
+    apart = {"$match": {array: {"$type": "array"}, "$nor": [together]}}
+    if await probe.finds(stage.scope.place, stage.node, apart) is False:
+        return []
+    message = (
+        f"Different elements of '{array}' can each meet one of these conditions, so the result "
+        f"includes rows where no single element meets them all. If one must, use $elemMatch: "
+        f"{quoted_condition(together)}."
+    )
+    return [QueryWarning("crossed_elements", message)]
+
+
+async def _fruitless_join(stage: Stage, probe: Probe) -> list[QueryWarning]:
+    spec = stage.spec
+    keys = {key: spec.get(key) for key in ("from", "localField", "foreignField")}
+    join = {"$lookup": keys | {"pipeline": [{"$limit": 1}], "as": "joined"}}
+    matched = {"$match": {"joined.0": {"$exists": True}}}
+    if await probe.finds(stage.scope.place, join, matched) is not False:
+        return []
+    message = (
+        f"The join with {spec['from']} matched nothing: no '{spec['localField']}' here equals a "
+        f"'{spec['foreignField']}' there. Check that these are the right key fields."
+    )
+    return [QueryWarning("empty_join", message)]

@@ -1,0 +1,67 @@
+"""Bounds that are on another scale than the stored values, or that cut a day short."""
+
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from mango.core.query import QueryWarning
+from mango.mql.convert.moments import epoch_scale
+from mango.mql.diagnose.compared import Compared, compared_literals
+from mango.mql.probe import Probe
+from mango.mql.shape.sites import Sites
+from mango.schema.summarise import as_float
+
+_UNITS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
+_EXACT_DOUBLES = 2**53
+
+
+async def check_bounds(sites: Sites, probe: Probe) -> list[QueryWarning]:
+    warnings = []
+    for item in compared_literals(sites):
+        for literal in item.literals:
+            warnings += [_other_scale(item, literal), _lost_digits(item, literal)]
+        if item.operator in ("$lte", "$eq") and item.literals:
+            warnings.append(await _midnight(item, item.literals[0], probe))
+    return [warning for warning in warnings if warning]
+
+
+def _other_scale(item: Compared, literal: Any) -> QueryWarning | None:
+    given = epoch_scale(literal)
+    ends = [end for profile in item.shape.profiles for end in (profile.minimum, profile.maximum)]
+    stored = sorted({scale for end in ends if (scale := epoch_scale(end))})
+    if given is None or not stored or stored == [given]:
+        return None
+    if len(stored) > 1:
+        units = " and ".join(_UNITS[scale] for scale in stored)
+        message = f"If '{item.name}' is a time, it mixes epoch {units}, and no one bound fits both."
+        return QueryWarning("epoch_scale", message)
+    if not (item.shape.format or "").startswith("epoch"):
+        return None
+    return QueryWarning(
+        "epoch_scale",
+        f"'{item.name}' holds epoch {_UNITS[stored[0]]}, but {literal} is in {_UNITS[given]}, far "
+        f"outside its range. Use {round(as_float(literal) * stored[0] / given)}.",
+    )
+
+
+def _lost_digits(item: Compared, literal: Any) -> QueryWarning | None:
+    large = isinstance(literal, float) and _EXACT_DOUBLES <= abs(literal) < 2**63
+    if not large or "long" not in item.shape.types or item.operator not in ("$eq", "$in"):
+        return None
+    return QueryWarning(
+        "lost_digits",
+        f"{literal:.0f} was given as a floating-point number, which may have lost its last digits. "
+        'Write it as {"$numberLong": "…"}.',
+    )
+
+
+async def _midnight(item: Compared, literal: Any, probe: Probe) -> QueryWarning | None:
+    if not isinstance(literal, datetime) or literal.time() != time.min or literal.year >= 9999:
+        return None
+    next_day = literal + timedelta(days=1)
+    if not await probe.stored(item.shape, {"$gt": literal, "$lt": next_day}):
+        return None
+    return QueryWarning(
+        "midnight",
+        f"'{item.name}' is compared with midnight at the start of {literal.date()}, which leaves "
+        f"out the rest of that day. To include it, end with $lt {next_day.date()}.",
+    )

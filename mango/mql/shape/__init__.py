@@ -1,0 +1,1 @@
+"""Follows fields and their types through a query, and lists where each is used."""

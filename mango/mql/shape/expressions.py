@@ -1,0 +1,138 @@
+"""The shapes of aggregation expressions."""
+
+from dataclasses import replace
+from typing import Any
+
+from mango.mql.shape.literals import type_of
+from mango.mql.shape.model import NOTHING, UNKNOWN, Shape, document, either
+from mango.mql.shape.results import result_of
+from mango.mql.shape.sites import Call, Operand, Role, Scope, Sites, Slot, is_operators
+
+_SYSTEM_VARIABLES = {
+    "NOW": Shape(types=frozenset({"date"}), constant=True),
+    "REMOVE": NOTHING,
+}
+# Arguments that are options, where text with a dollar sign or a number is no expression.
+_OPTIONS = {"$sortArray": "sortBy", "$map": "as", "$filter": "as", "$let": "vars"}
+_RANKED = frozenset({"$top", "$topN", "$bottom", "$bottomN"})
+_TAKE_DOCUMENTS = frozenset(
+    {"$push", "$addToSet", "$first", "$last", "$min", "$max", "$mergeObjects", "$objectToArray"}
+)
+_TOLERATE_ABSENCE = frozenset({"$ifNull", "$type"})
+
+
+def expression_shape(
+    sites: Sites, slot: Slot, scope: Scope, *, role: Role = "expression", accumulates: bool = False
+) -> Shape:
+    value = slot.value
+    if isinstance(value, str) and value.startswith("$"):
+        return _reference(sites, slot, scope, role)
+    if isinstance(value, list):
+        items = [expression_shape(sites, Slot(value, i), scope) for i in range(len(value))]
+        return either(items).listed()
+    if is_operators(value):
+        return _call(sites, slot, scope, accumulates)
+    if isinstance(value, dict):
+        return document(
+            {k: expression_shape(sites, Slot(value, k), scope, role=role) for k in value}
+        )
+    return literal_shape(value)
+
+
+def literal_shape(value: Any) -> Shape:
+    if value is None:
+        return NOTHING
+    name = type_of(value)
+    if name is None or name in ("object", "array"):
+        return replace(UNKNOWN, constant=True, depth=int(name == "array"))
+    return Shape(types=frozenset({name}), constant=True)
+
+
+def _reference(sites: Sites, slot: Slot, scope: Scope, role: Role) -> Shape:
+    root, path = scope.current, slot.value[1:]
+    if path.startswith("$"):
+        variable, _, path = path[1:].partition(".")
+        if variable in scope.variables:
+            root = scope.variables[variable]
+        elif variable not in ("ROOT", "CURRENT"):
+            root = _SYSTEM_VARIABLES.get(variable, UNKNOWN)
+    return sites.read(root, path, role, scope.place, slot).shape if path else root
+
+
+def _call(sites: Sites, slot: Slot, scope: Scope, accumulates: bool) -> Shape:
+    node = slot.value
+    name = next(iter(node))
+    if name == "$literal":
+        return literal_shape(node[name])
+    arguments = _arguments(sites, name, node, scope)
+    call = Call(name=name, slot=slot, arguments=arguments, scope=scope, accumulates=accumulates)
+    sites.calls.append(call)
+    return _got_field(sites, call) if name == "$getField" else result_of(call)
+
+
+def _arguments(
+    sites: Sites, name: str, node: dict[str, Any], scope: Scope
+) -> dict[int | str, Operand]:
+    spec = node[name]
+    slots: dict[int | str, Slot]
+    if isinstance(spec, list):
+        slots = {index: Slot(spec, index) for index in range(len(spec))}
+    elif isinstance(spec, dict) and not is_operators(spec) and name not in _TAKE_DOCUMENTS:
+        return _named_arguments(sites, name, spec, scope)
+    else:
+        slots = {0: Slot(node, name)}
+    role: Role = "optional" if name in _TOLERATE_ABSENCE else "expression"
+    return {
+        key: Operand(slot, expression_shape(sites, slot, scope, role=role))
+        for key, slot in slots.items()
+    }
+
+
+def _named_arguments(
+    sites: Sites, name: str, spec: dict[str, Any], scope: Scope
+) -> dict[int | str, Operand]:
+    arguments: dict[int | str, Operand] = {}
+
+    def visit(key: str, within: Scope) -> None:
+        slot = Slot(spec, key)
+        arguments[key] = Operand(slot, expression_shape(sites, slot, within))
+
+    bodies = [key for key in spec if key in ("in", "cond")]
+    for key in spec:
+        if key == "sortBy" and name in _RANKED and isinstance(spec[key], dict):
+            for path in spec[key]:
+                sites.read(scope.current, path, "sort", scope.place)
+        elif key not in bodies and key != _OPTIONS.get(name):
+            visit(key, scope)
+    item = arguments["input"].shape.element() if "input" in arguments else UNKNOWN
+    if name == "$sortArray" and isinstance(spec.get("sortBy"), dict):
+        for path in spec["sortBy"]:
+            sites.read(item, path, "sort", scope.place)
+    variables = {str(spec.get("as", "this")): item, "value": UNKNOWN}
+    if name == "$let":
+        variables = variable_shapes(sites, spec.get("vars"), scope)
+    elif name != "$reduce" and spec.get("as") != "value":
+        del variables["value"]
+    for key in bodies:
+        visit(key, scope.binding(variables))
+    return arguments
+
+
+def variable_shapes(sites: Sites, definitions: Any, scope: Scope) -> dict[str, Shape]:
+    if not isinstance(definitions, dict):
+        return {}
+    return {name: expression_shape(sites, Slot(definitions, name), scope) for name in definitions}
+
+
+def _got_field(sites: Sites, call: Call) -> Shape:
+    key = call.arguments.get("field") or call.arguments.get(0)
+    source = call.arguments["input"].shape if "input" in call.arguments else call.scope.current
+    if key is None or not key.shape.constant:
+        return UNKNOWN
+    name = key.slot.value
+    name = name.get("$literal") if isinstance(name, dict) else name
+    if not isinstance(name, str):
+        return UNKNOWN
+    if "." in name or name.startswith("$"):
+        return source.fields.get(name) or UNKNOWN
+    return sites.read(source, name, "expression", call.scope.place).shape

@@ -1,0 +1,60 @@
+"""The fields that a filter tests."""
+
+from dataclasses import replace
+from typing import Any
+
+from mango.mql.shape.expressions import expression_shape
+from mango.mql.shape.model import Shape
+from mango.mql.shape.sites import Condition, Role, Scope, Sites, Slot, as_operators
+
+LOGICAL = frozenset({"$and", "$or", "$nor"})
+
+
+def visit_filter(
+    sites: Sites, spec: Any, scope: Scope, *, within: str | None = None, alternative: bool = False
+) -> None:
+    if not isinstance(spec, dict):
+        return
+    for key, test in spec.items():
+        if key in LOGICAL and isinstance(test, list):
+            branching = alternative or (key != "$and" and len(test) > 1)
+            for branch in test:
+                visit_filter(sites, branch, scope, within=within, alternative=branching)
+        elif key == "$expr":
+            expression_shape(sites, Slot(spec, key), scope)
+        elif not key.startswith("$"):
+            role: Role = "optional" if _tests_absence(test) else "filter"
+            found = sites.read(scope.current, key, role, scope.place)
+            condition = Condition(
+                holder=spec,
+                path=key,
+                found=found,
+                scope=scope,
+                within=within,
+                alternative=alternative,
+            )
+            visit_elements(sites, test, found.shape, condition.name, scope)
+            sites.conditions.append(condition)
+
+
+def visit_elements(sites: Sites, test: Any, array: Shape, name: str, scope: Scope) -> None:
+    """The filters that a test applies to each document in an array."""
+    for operator, operand in as_operators(test).items():
+        if operator == "$elemMatch" and tests_fields(operand):
+            visit_filter(sites, operand, replace(scope, current=array.element()), within=name)
+        elif operator == "$not":
+            visit_elements(sites, operand, array, name, scope)
+        elif operator == "$all" and isinstance(operand, list):
+            for member in operand:
+                visit_elements(sites, member, array, name, scope)
+
+
+def tests_fields(element_test: Any) -> bool:
+    """Whether an `$elemMatch` is about an element's fields rather than the element itself."""
+    return isinstance(element_test, dict) and any(
+        key in LOGICAL or not key.startswith("$") for key in element_test
+    )
+
+
+def _tests_absence(test: Any) -> bool:
+    return as_operators(test) in ({"$exists": False}, {"$eq": None}, {"$ne": True})

@@ -1,0 +1,257 @@
+"""What is known about a value at one point in a pipeline."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from mango.core.query import Pipeline
+from mango.schema.model import ANY_KEY, CollectionProfile, FieldProfile
+
+Path: TypeAlias = tuple[str, ...]
+
+NUMBER_TYPES = frozenset({"int", "long", "double", "decimal"})
+_NOT_VALUES = frozenset({"array", "null", "undefined", "missing"})
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The stored field that a value is a copy of. `profile` is None for a whole document."""
+
+    collection: CollectionProfile
+    segments: Path = ()
+    profile: FieldProfile | None = None
+
+    @property
+    def path(self) -> str:
+        return ".".join(self.segments)
+
+    @property
+    def types(self) -> frozenset[str]:
+        if self.profile is None:
+            return frozenset({"object"})
+        return frozenset([*self.profile.types, *self.profile.element_types]) - _NOT_VALUES
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat:
+    """An `$unwind` of `path`, after the stages `before`, that may copy a value into many rows.
+
+    `identity` is the field that tells two copies from two equal values.
+    """
+
+    path: str
+    before: Pipeline | None
+    identity: str = "_id"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Shape:
+    """`types` and `fields` describe the values under `depth` levels of arrays.
+
+    No types means that they are not known, and `open` that any field may exist. `made_by` names
+    the stage that rebuilt a document, and `before` is what that stage was given.
+    """
+
+    types: frozenset[str] = frozenset()
+    depth: int = 0
+    fields: Mapping[str, "Shape"] = field(default_factory=dict)
+    any_key: "Shape | None" = None
+    open: bool = False
+    origins: tuple[Origin, ...] = ()
+    removed: Mapping[str, str] = field(default_factory=dict)
+    made_by: str | None = None
+    before: "Shape | None" = None
+    repeats: tuple[Repeat, ...] = ()
+    constant: bool = False
+    joined: bool = False
+    at_most_one: bool = False
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        return kinds_of(self.types)
+
+    @property
+    def format(self) -> str | None:
+        formats = {origin.profile.format for origin in self.origins if origin.profile}
+        return formats.pop() if len(formats) == 1 else None
+
+    @property
+    def profiles(self) -> list[FieldProfile]:
+        return [origin.profile for origin in self.origins if origin.profile]
+
+    def element(self) -> "Shape":
+        return replace(self, depth=max(self.depth - 1, 0), joined=False, at_most_one=False)
+
+    def listed(self) -> "Shape":
+        return replace(self, depth=self.depth + 1)
+
+
+UNKNOWN = Shape(open=True)
+NOTHING = Shape(constant=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """`arrays` are the paths of the arrays that were passed through, outermost first."""
+
+    shape: Shape
+    arrays: tuple[str, ...] = ()
+    through_map: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Missing:
+    """`parent`, which `reached` leads to, has no field `rest[0]`."""
+
+    parent: Shape
+    reached: Path
+    rest: Path
+    through_map: bool = False
+
+
+def kinds_of(types: Iterable[str]) -> frozenset[str]:
+    """Types as MongoDB compares them, where all numbers are one kind."""
+    return frozenset("number" if name in NUMBER_TYPES else name for name in types)
+
+
+def scalar(*types: str) -> Shape:
+    return Shape(types=frozenset(types))
+
+
+def document(
+    fields: Mapping[str, Shape], made_by: str | None = None, before: Shape | None = None
+) -> Shape:
+    return Shape(types=frozenset({"object"}), fields=fields, made_by=made_by, before=before)
+
+
+def stored_shape(collection: CollectionProfile) -> Shape:
+    if not collection.fields:
+        return UNKNOWN
+    children: dict[Path, list[FieldProfile]] = {}
+    for profile in collection.fields:
+        children.setdefault(profile.segments[:-1], []).append(profile)
+
+    def build(origin: Origin) -> Shape:
+        fields = {
+            child.segments[-1]: build(Origin(collection, child.segments, child))
+            for child in children.get(origin.segments, ())
+        }
+        any_key = fields.pop(ANY_KEY, None)
+        profile = origin.profile
+        nested = bool(profile and "array" in profile.element_types)
+        return Shape(
+            types=frozenset() if nested else origin.types,
+            depth=int(bool(profile and "array" in profile.types)) + nested,
+            fields=fields,
+            any_key=any_key,
+            origins=(origin,),
+        )
+
+    return build(Origin(collection))
+
+
+def resolve(shape: Shape, path: Path, *, positions: bool = False) -> Found | Missing:
+    """Follow a path. With `positions`, a number picks an array element, as it does in filters."""
+    arrays: list[str] = []
+    depth, through_map, repeats = 0, False, shape.repeats
+    for index, name in enumerate(path):
+        child = shape.fields.get(name)
+        if child is None and positions and name.isdigit() and shape.depth:
+            shape = shape.element()
+            continue
+        if child is None and shape.any_key and name not in shape.removed:
+            child, through_map = shape.any_key, True
+        if child is None:
+            if shape.open and name not in shape.removed:
+                return Found(shape=UNKNOWN)
+            return Missing(
+                parent=shape, reached=path[:index], rest=path[index:], through_map=through_map
+            )
+        if shape.depth:
+            arrays.append(".".join(path[:index]))
+            depth += shape.depth
+        repeats += child.repeats
+        shape = _under_key(child, shape, name) if through_map else child
+    found = replace(shape, depth=shape.depth + depth, repeats=repeats)
+    return Found(shape=found, arrays=tuple(arrays), through_map=through_map)
+
+
+def _under_key(child: Shape, parent: Shape, name: str) -> Shape:
+    """The child, with the actual key in its origin in place of the map's placeholder."""
+    if len(child.origins) != 1 or len(parent.origins) != 1:
+        return child
+    segments = (*parent.origins[0].segments, name)
+    return replace(child, origins=(replace(child.origins[0], segments=segments),))
+
+
+def with_field(shape: Shape, path: Path, value: Shape) -> Shape:
+    name = path[0]
+    if len(path) > 1:
+        inner = shape.fields.get(name) or shape.any_key or (UNKNOWN if shape.open else document({}))
+        value = with_field(inner, path[1:], value)
+    return replace(shape, types=frozenset({"object"}), fields={**shape.fields, name: value})
+
+
+def without_field(shape: Shape, path: Path, stage: str) -> Shape:
+    name, fields = path[0], dict(shape.fields)
+    if len(path) == 1:
+        fields.pop(name, None)
+        return replace(shape, fields=fields, removed={**shape.removed, name: stage})
+    if name in fields:
+        fields[name] = without_field(fields[name], path[1:], stage)
+    return replace(shape, fields=fields)
+
+
+def either(shapes: Iterable[Shape]) -> Shape:
+    """A value that has one of these shapes."""
+    options = [shape for shape in shapes if shape is not NOTHING]
+    if len(options) < 2:
+        return options[0] if options else NOTHING
+    names = dict.fromkeys(name for shape in options for name in shape.fields)
+    is_open = any(shape.open for shape in options)
+    maps = [shape.any_key for shape in options if shape.any_key]
+    typed = all(shape.types for shape in options)
+    return Shape(
+        types=frozenset().union(*(shape.types for shape in options)) if typed else frozenset(),
+        depth=max(shape.depth for shape in options),
+        fields={name: either(_candidates(options, name)) for name in names},
+        any_key=either(maps) if maps else None,
+        open=is_open,
+        origins=tuple(dict.fromkeys(origin for shape in options for origin in shape.origins)),
+        repeats=shared_repeats(options),
+        constant=all(shape.constant for shape in options),
+    )
+
+
+def _candidates(options: list[Shape], name: str) -> Iterable[Shape]:
+    for shape in options:
+        if child := shape.fields.get(name) or shape.any_key or (UNKNOWN if shape.open else None):
+            yield child
+
+
+def shared_repeats(shapes: Iterable[Shape]) -> tuple[Repeat, ...]:
+    """A computed value is repeated only by an `$unwind` that repeats all of its inputs."""
+    varying = [shape for shape in shapes if not shape.constant]
+    if not varying:
+        return ()
+    return tuple(r for r in varying[0].repeats if all(r in shape.repeats for shape in varying))
+
+
+def known_paths(shape: Shape, prefix: Path = ()) -> list[str]:
+    paths = []
+    for name, child in shape.fields.items():
+        paths += [".".join((*prefix, name)), *known_paths(child, (*prefix, name))]
+    return paths
+
+
+def dotted_key(shape: Shape, path: Path) -> tuple[Path, str] | None:
+    """The parent and the key, if the path's end is the name of one key that holds dots."""
+    for index, name in enumerate(path[:-1]):
+        key = ".".join(path[index:])
+        if key in shape.fields or any(key in profile.keys for profile in shape.profiles):
+            return path[:index], key
+        child = shape.fields.get(name) or shape.any_key
+        if child is None:
+            break
+        shape = child
+    return None

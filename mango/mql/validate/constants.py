@@ -1,0 +1,62 @@
+"""A field's name written without its dollar sign, which makes it a constant."""
+
+from typing import Any
+
+from mango.core.errors import QueryError
+from mango.core.query import QueryWarning
+from mango.mql.convert.comparisons import COMPARISONS
+from mango.mql.shape.model import UNKNOWN, Found, resolve
+from mango.mql.shape.projections import leaves
+from mango.mql.shape.results import DATE_PARTS
+from mango.mql.shape.sites import Scope, Sites, Stage, is_operators
+
+_NEED_A_FIELD = DATE_PARTS | {"$sum", "$avg", "$min", "$max", "$stdDevPop", "$stdDevSamp", "$size"}
+_NEED_A_FIELD |= {"$add", "$subtract", "$multiply", "$divide", "$toLower", "$toUpper"}
+_COLLECT = frozenset({"$push", "$addToSet", "$first", "$last"})
+
+
+def check_constants(sites: Sites) -> list[QueryWarning]:
+    warnings = []
+    for call in sites.calls:
+        operands = list(call.arguments.values())
+        pointless = call.name in (*COMPARISONS, "$in") and all(x.shape.constant for x in operands)
+        for operand in operands:
+            text = operand.slot.value
+            if not _names_a_field(text, call.scope):
+                continue
+            if pointless or call.name in _NEED_A_FIELD:
+                raise QueryError(_advice(text, f"In {call.name}"), code="missing_dollar")
+            if call.name in _COLLECT:
+                warnings.append(QueryWarning("missing_dollar", _advice(text, f"In {call.name}")))
+    for stage in sites.stages:
+        warnings += _check_stage(stage, sites)
+    return warnings
+
+
+def _check_stage(stage: Stage, sites: Sites) -> list[QueryWarning]:
+    read = {use.name for use in sites.uses if use.place is stage.scope.place}
+    if "key" in stage.operands and stage.name != "$densify":
+        key = stage.operands["key"].slot.value
+        texts = list(key.values()) if isinstance(key, dict) and not is_operators(key) else [key]
+        where = "As a group key"
+    elif stage.name in ("$project", "$set", "$addFields") and isinstance(stage.spec, dict):
+        texts, where = [slot.value for _, slot in leaves(stage.spec)], f"In {stage.name}"
+    else:
+        return []
+    # Beside a use of the field itself, its name is a label: {"_id": "total", "n": {"$sum": "$total"}}.
+    slips = [text for text in texts if _names_a_field(text, stage.scope) and text not in read]
+    if slips and "key" in stage.operands:
+        advice = _advice(slips[0], where) + " For one overall group, use null."
+        raise QueryError(advice, code="missing_dollar")
+    return [QueryWarning("missing_dollar", _advice(text, where)) for text in slips]
+
+
+def _names_a_field(text: Any, scope: Scope) -> bool:
+    if not isinstance(text, str) or not text or text.startswith("$"):
+        return False
+    outcome = resolve(scope.current, tuple(text.split(".")))
+    return isinstance(outcome, Found) and outcome.shape is not UNKNOWN and not outcome.through_map
+
+
+def _advice(text: str, where: str) -> str:
+    return f"{where}, '{text}' is plain text, the same for every row. Did you mean '${text}'?"

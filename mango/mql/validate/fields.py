@@ -1,0 +1,133 @@
+"""Fields that no document has, or that an earlier stage removed."""
+
+from mango.core.errors import QueryError
+from mango.core.query import QueryWarning
+from mango.core.suggest import closest, did_you_mean
+from mango.mql.probe import Probe, is_addressable
+from mango.mql.shape.model import Found, Missing, Path, Shape, dotted_key, known_paths, resolve
+from mango.mql.shape.sites import Sites, Use
+
+MAX_LISTED_FIELDS = 15
+MAX_REPORTED = 3
+
+
+async def check_fields(sites: Sites, probe: Probe) -> list[QueryWarning]:
+    errors, warnings = [], []
+    for use in sites.uses:
+        if isinstance(use.outcome, Found):
+            warnings += _shadowed_key(use) + await _absent_map_key(use, use.outcome, probe)
+        elif use.role == "dropped":
+            if _suggestion(use, use.outcome) and not _remover(use.root, use.path):
+                warnings.append(QueryWarning("unknown_field", _explain(use, use.outcome)))
+        elif use.role == "optional" and not _looks_mistaken(use, use.outcome):
+            warnings.append(QueryWarning("unknown_field", _explain(use, use.outcome)))
+        else:
+            errors.append(_explain(use, use.outcome))
+    if errors:
+        raise QueryError(" ".join(list(dict.fromkeys(errors))[:MAX_REPORTED]), code="unknown_field")
+    return warnings
+
+
+def _looks_mistaken(use: Use, missing: Missing) -> bool:
+    """Testing for the absence of a field that is absent everywhere can be just what was meant."""
+    return bool(_suggestion(use, missing) or _remover(use.root, use.path))
+
+
+def _explain(use: Use, missing: Missing) -> str:
+    if split := dotted_key(use.root, use.path):
+        return f"'{use.name}' cannot be reached by a path. {_get_field_advice(*split)}"
+    if stage := _remover(use.root, use.path):
+        return (
+            f"'{use.name}' is used in {use.place.label}, but {stage} removed it. Keep it there, "
+            f"or use it earlier.{_renamed(use) or _listing(missing)}"
+        )
+    if missing.rest[0].isdigit() and missing.parent.depth:
+        return (
+            f"'{use.name}' picks an array element by position, which works only in a filter or "
+            "a sort. Use $arrayElemAt."
+        )
+    sources = sorted({origin.collection.name for origin in missing.parent.origins})
+    where = f"in {' or '.join(sources)}" if sources else f"after {missing.parent.made_by}"
+    if not sources and not missing.parent.made_by:
+        where = f"in {use.place.label}"
+    hint = _suggestion(use, missing) or _listing(missing)
+    if missing.through_map and not hint:
+        hint = " If a key has a dot in its own name, read it with $getField."
+    return f"There is no field '{use.name}' {where}.{hint}"
+
+
+def _remover(root: Shape, path: Path) -> str | None:
+    """The stage that removed a path which an earlier stage still had."""
+    outcome = resolve(root, path, positions=True)
+    if isinstance(outcome, Found):
+        return None
+    if stage := outcome.parent.removed.get(outcome.rest[0]):
+        return stage
+    for shape, rest in ((outcome.parent, outcome.rest), (root, path)):
+        if shape.before is not None:
+            earlier = resolve(shape.before, rest, positions=True)
+            if isinstance(earlier, Found):
+                return shape.made_by
+            if stage := _remover(shape.before, rest):
+                return stage
+    return None
+
+
+def _renamed(use: Use) -> str:
+    """Where a removed field's values live on under another name, as a group's `_id`."""
+    for path in known_paths(use.root):
+        found = resolve(use.root, tuple(path.split(".")))
+        if isinstance(found, Found) and any(o.segments == use.path for o in found.shape.origins):
+            return f" Did you mean '{path}'?"
+    return ""
+
+
+def _suggestion(use: Use, missing: Missing) -> str:
+    siblings = closest(missing.rest[0], missing.parent.fields, limit=1)
+    repaired = [(*missing.reached, name, *missing.rest[1:]) for name in siblings]
+    exact = [".".join(path) for path in repaired if isinstance(resolve(use.root, path), Found)]
+    return did_you_mean(use.name, [*exact, *known_paths(use.root)])
+
+
+def _listing(missing: Missing) -> str:
+    names = list(missing.parent.fields)
+    if not names:
+        return ""
+    more = ", …" if len(names) > MAX_LISTED_FIELDS else ""
+    owner = f"The fields of '{'.'.join(missing.reached)}'" if missing.reached else "The fields"
+    return f" {owner} are: {', '.join(names[:MAX_LISTED_FIELDS])}{more}."
+
+
+def _get_field_advice(parent: Path, key: str) -> str:
+    source = f"${'.'.join(parent)}" if parent else "$$CURRENT"
+    return (
+        f"The key '{key}' has a dot in its own name: read it with "
+        f'{{"$getField": {{"field": "{key}", "input": "{source}"}}}}, inside $expr in a filter.'
+    )
+
+
+def _shadowed_key(use: Use) -> list[QueryWarning]:
+    split = dotted_key(use.root, use.path)
+    if split is None:
+        return []
+    message = f"'{use.name}' was read as a nested field. {_get_field_advice(*split)}"
+    return [QueryWarning("dotted_key", message)]
+
+
+async def _absent_map_key(use: Use, found: Found, probe: Probe) -> list[QueryWarning]:
+    """Any key of a map is valid, but one that no document has gives nothing."""
+    origins = found.shape.origins
+    if not found.through_map or len(origins) != 1 or not is_addressable(origins[0]):
+        return []
+    exists = [{"$match": {origins[0].path: {"$exists": True}}}, {"$project": {"_id": 1}}]
+    if use.role == "dropped" or await probe.rows(origins[0].collection.name, exists) != []:
+        return []
+    message = f"No document in {origins[0].collection.name} has the key '{use.name}'."
+    keys = [
+        (key, profile.keys)
+        for depth, key in enumerate(origins[0].segments)
+        for profile in origins[0].collection.fields
+        if profile.keys and profile.segments == origins[0].segments[:depth]
+    ]
+    hint = did_you_mean(*keys[0]) if keys else ""
+    return [QueryWarning("unknown_key", message + hint, message)]

@@ -1,0 +1,171 @@
+"""Valid MongoDB that seldom does what it seems to, judged by the shape of the data alone."""
+
+from collections.abc import Iterator
+
+from mango.core.errors import QueryError
+from mango.core.query import QueryWarning
+from mango.core.words import split_identifier
+from mango.mql.convert.comparisons import COMPARISONS, RANGES
+from mango.mql.holdings import kinds_in_words
+from mango.mql.shape.literals import kind_of
+from mango.mql.shape.model import Found, Shape, kinds_of, resolve
+from mango.mql.shape.sites import Call, Condition, Sites, Stage, Use
+
+_UNORDERED_TEXT = {
+    "numeric_text": 'holds numbers as text, where "9" comes after "10". Use $toDouble on it',
+    "other_date_text": "holds dates as text that is not in time order. Use $dateFromString on it",
+    "iso_date_text_with_offsets": "holds dates as text with UTC offsets, which is not in time "
+    "order. Use $toDate on it",
+}
+
+
+def check_structure(sites: Sites) -> Iterator[QueryWarning]:
+    for use in sites.uses:
+        yield from _check_use(use)
+    for condition in sites.conditions:
+        yield from _check_condition(condition)
+    for call in sites.calls:
+        yield from _check_call(call)
+    for stage in sites.stages:
+        yield from _check_stage(stage)
+
+
+def _check_use(use: Use) -> Iterator[QueryWarning]:
+    if not isinstance(use.outcome, Found) or use.role == "dropped":
+        return
+    shape = use.outcome.shape
+    if use.role in ("sort", "key") and (kinds := _stored_kinds(shape)):
+        effect = "sort by type before value" if use.role == "sort" else "are counted apart"
+        yield QueryWarning(
+            "mixed_types",
+            f"'{use.name}' holds {kinds}, which {effect}. Convert them to one type first.",
+        )
+    elif use.role == "sort":
+        yield from _text_order(use.name, shape)
+    parent = resolve(use.root, use.path[:-1], positions=True)
+    if not isinstance(parent, Found) or not shape.origins:
+        return
+    if len(use.path) > 1 and (kinds := _stored_kinds(parent.shape)):
+        holder = ".".join(use.path[:-1])
+        yield QueryWarning(
+            "mixed_types", f"'{holder}' holds {kinds}. Only its documents have '{use.name}'."
+        )
+    yield from _other_spellings(use, shape, parent.shape)
+
+
+def _other_spellings(use: Use, shape: Shape, parent: Shape) -> Iterator[QueryWarning]:
+    """A field that was renamed over time, as from createdAt to created_at."""
+    leaf = use.path[-1]
+    if use.role == "optional" or all(profile.frequency >= 1 for profile in shape.profiles):
+        return
+    letters = "".join(split_identifier(leaf))
+    for name, sibling in parent.fields.items():
+        alike = name != leaf and "".join(split_identifier(name)) == letters
+        if alike and sibling.origins and "_id" not in (name, leaf):
+            yield QueryWarning(
+                "other_spelling",
+                f"Some documents have '{name}' rather than '{leaf}'. Unless the query reads both, "
+                "it leaves them out.",
+            )
+
+
+def _check_condition(condition: Condition) -> Iterator[QueryWarning]:
+    operators, shape, name = condition.operators, condition.shape, condition.name
+    bounds = [value for operator, value in operators.items() if operator in RANGES]
+    if bounds and "$type" not in operators:
+        if kinds := _stored_kinds(shape):
+            compared = kinds_in_words({kind_of(bounds[0]) or "null"})
+            yield QueryWarning(
+                "mixed_types", f"'{name}' holds {kinds}. This range can match only its {compared}."
+            )
+        elif isinstance(bounds[0], str) and not _is_fixed_width(shape, bounds):
+            yield from _text_order(name, shape)
+    whole = operators.get("$eq")
+    if isinstance(whole, dict) and whole and set(shape.fields) > set(whole):
+        yield QueryWarning(
+            "exact_document",
+            f"'{name}' is compared with a whole document, which must have exactly those fields. "
+            f"Filter on '{name}.{next(iter(whole))}' instead.",
+        )
+
+
+def _check_call(call: Call) -> Iterator[QueryWarning]:
+    subject = call.arguments.get(0)
+    if subject is None or subject.reference is None:
+        return
+    name, shape = subject.reference, subject.shape
+    if call.accumulates and call.name in ("$sum", "$avg") and _is_always_array(shape):
+        raise QueryError(
+            f"'{name}' is an array, which {call.name} in a group skips. $unwind it first, or "
+            f'total each row\'s array: {{"{call.name}": {{"$sum": "${name}"}}}}.',
+            code="array_as_value",
+        )
+    if call.name in ("$min", "$max"):
+        if kinds := _stored_kinds(shape):
+            yield QueryWarning(
+                "mixed_types",
+                f"'{name}' holds {kinds}, which {call.name} ranks by type before value. "
+                "Convert them to one type first.",
+            )
+        else:
+            yield from _text_order(name, shape)
+    other = call.arguments.get(1)
+    whole = call.accumulates and call.name in ("$sum", "$avg", "$min", "$max")
+    single = call.name in COMPARISONS and other and other.shape.types and not other.shape.depth
+    if shape.depth and (whole or single):
+        yield QueryWarning(
+            "array_as_value",
+            f"'{name}' holds arrays, and {call.name} here takes each array as one value. "
+            "To use the elements, $unwind it first.",
+        )
+    elif call.name in RANGES and other and isinstance(other.slot.value, str):
+        if not _is_fixed_width(shape, [other.slot.value]):
+            yield from _text_order(name, shape)
+
+
+def _check_stage(stage: Stage) -> Iterator[QueryWarning]:
+    key = stage.operands.get("key")
+    if key and key.reference and key.shape.depth and stage.name in ("$group", "$sortByCount"):
+        yield QueryWarning(
+            "array_as_value",
+            f"'{key.reference}' holds arrays, so each whole array is one group. To group by its "
+            "elements, $unwind it first.",
+        )
+    if stage.name not in ("$sort", "$group", "$match"):
+        return
+    position = next(index for index, node in enumerate(stage.pipeline) if node is stage.node)
+    earlier = [next(iter(node)) for node in stage.pipeline[:position]]
+    ordering = {"$sort", "$sortByCount", "$geoNear"}
+    arbitrary = "$limit" in earlier and ordering.isdisjoint(earlier[: earlier.index("$limit")])
+    if arbitrary and earlier[-1] == "$limit" and not stage.scope.place.nested:
+        yield QueryWarning(
+            "early_limit",
+            f"$limit comes before {stage.name}, which so sees only some arbitrary rows. "
+            "Move $limit to the end.",
+        )
+
+
+def _stored_kinds(shape: Shape) -> str | None:
+    """The kinds in words, if the stored field has several."""
+    kinds = {kind for origin in shape.origins for kind in kinds_of(origin.types)} & shape.kinds
+    return kinds_in_words(kinds) if len(kinds) > 1 else None
+
+
+def _text_order(name: str, shape: Shape) -> Iterator[QueryWarning]:
+    problem = _UNORDERED_TEXT.get(shape.format or "")
+    if problem and shape.kinds == {"string"} and not _is_fixed_width(shape, []):
+        yield QueryWarning("text_order", f"'{name}' {problem} before comparing or sorting.")
+
+
+def _is_fixed_width(shape: Shape, bounds: list[str]) -> bool:
+    """Digits of one length, as in postcodes, are in order as text too."""
+    seen = [value for profile in shape.profiles for value, _ in profile.values]
+    ends = [end for profile in shape.profiles for end in (profile.minimum, profile.maximum)]
+    texts = [text for text in seen + ends + bounds if text and isinstance(text, str)]
+    widths = {len(text.partition(".")[0]) for text in texts}
+    return shape.format == "numeric_text" and len(widths) == 1
+
+
+def _is_always_array(shape: Shape) -> bool:
+    stored = [set(profile.types) - {"null"} for profile in shape.profiles]
+    return bool(shape.depth) and not any("array" in types and len(types) > 1 for types in stored)
