@@ -15,6 +15,7 @@ from mango.core.query import Document, Pipeline
 
 Readable: TypeAlias = Callable[[str], bool]
 
+_ROW_FOR_ROW = frozenset({"$project", "$set", "$addFields", "$unset", "$lookup"})
 _CONVERSIONS = frozenset({"$toObjectId", "$toString", "$toInt", "$toLong", "$toDate", "$toLower"})
 
 
@@ -127,9 +128,7 @@ class Hoisted:
             safe, others = split_filter(spec, self._readable, text=first)
             self.early += [{"$match": all_of(safe)}] if safe else []
             self.late += [{"$match": all_of(others)}] if others else []
-        elif (name in ("$limit", "$skip", "$sample") and not self.late) or (
-            name == "$sort" and not self._passed and self._sorts_on_visible(spec)
-        ):
+        elif self._may_go_first(name, spec):
             self.early.append(stage)
         elif keeps := _kept_by(name, spec):
             self._passed.append(keeps)
@@ -138,8 +137,11 @@ class Hoisted:
             return False
         return True
 
-    def _sorts_on_visible(self, spec: Any) -> bool:
-        return isinstance(spec, dict) and all(map(self._readable, spec))
+    def _may_go_first(self, name: str, spec: Any) -> bool:
+        ahead = {key for stage in self.late for key in stage} - _ROW_FOR_ROW
+        if name == "$sort" and isinstance(spec, dict):
+            return ahead <= {"$match"} and all(map(self._readable, spec))
+        return name in ("$limit", "$skip", "$sample") and not ahead
 
 
 def _kept_by(name: str, spec: Any) -> Readable | None:

@@ -14,7 +14,7 @@ from mango.schema.model import ANY_KEY
 
 Segments: TypeAlias = tuple[str, ...]
 
-_KEY = r"\*|(?![\s$])(?:\\[^\0]|(?!\[\d*\])[^.\\*\0])+(?<!\s)"
+_KEY = r"\*|(?![\s$])(?:\\[^\0]|(?!\[\d*\])[^.\\*\0])+(?<![^\\]\s)"
 _HIDDEN_PATH = re.compile(rf"(?:{_KEY})(?:\.(?:{_KEY}))*")
 # Each key of such a path nests the expression that removes it, and BSON's depth is limited.
 _MAX_PATTERN_KEYS = 8
@@ -27,12 +27,15 @@ def split(path: str) -> Segments:
 
 @lru_cache(maxsize=4096)
 def hidden_keys(path: str) -> Segments:
-    return tuple(re.sub(r"\\(.)", r"\1", key) for key in re.findall(r"(?:\\.|[^.\\])+", path))
+    escaped = re.findall(r"(?s)(?:\\.|[^.\\])+", path)
+    return tuple(re.sub(r"(?s)\\(.)", r"\1", key) for key in escaped)
 
 
 def hidden_path(keys: Sequence[str]) -> str:
-    """How a grant spells the field that these keys reach."""
-    special = r"[.\\*]|\[(?=\d*\])|^\$"
+    """How a grant spells the field that these keys reach, or else the nearest that holds it."""
+    keys = [key or ANY_KEY for key in keys]
+    keys = keys if is_plain(keys) else keys[:_MAX_PATTERN_KEYS]
+    special = r"[.\\*]|\[(?=\d*\])|^[$\s]|\s\Z"
     return ".".join(key if key == ANY_KEY else re.sub(special, r"\\\g<0>", key) for key in keys)
 
 

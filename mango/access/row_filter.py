@@ -26,12 +26,35 @@ _LITERALS = frozenset(
 )
 _NEVER_FAIL = COMPARISONS | {"$and", "$or", "$not", "$ifNull", "$type", "$isArray", "$isNumber"}
 _ON_CONSTANTS = frozenset({"$dateAdd", "$dateSubtract", "$dateTrunc", "$add", "$subtract"})
+_TYPES = frozenset(
+    {"double", "string", "object", "array", "binData", "undefined", "objectId", "bool", "date"}
+    | {"null", "regex", "int", "timestamp", "long", "decimal", "minKey", "maxKey", "number"}
+)
+
+
+def _is_type(value: Any) -> bool:
+    return value in _TYPES if isinstance(value, str) else value in (-1, *range(1, 20), 127)
+
+
+def _is_regex(value: Any) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, Regex)
+    try:
+        re.compile(value)
+    except re.error as error:
+        # MongoDB's dialect has escapes and groups that Python's lacks, so only these count.
+        return not error.msg.startswith(("missing )", "unbalanced", "unterminated", "nothing to"))
+    return True
+
+
 _OPERANDS: dict[str, Callable[[Any], bool]] = {
     "$exists": lambda value: isinstance(value, bool) or value in (0, 1),
-    "$type": lambda value: isinstance(value, str | int | list),
+    "$type": lambda value: (
+        _is_type(value) or (isinstance(value, list) and all(map(_is_type, value)))
+    ),
     "$size": lambda value: isinstance(value, int) and value >= 0,
     "$mod": lambda value: isinstance(value, list) and len(value) == 2 and value[0] != 0,
-    "$regex": lambda value: isinstance(value, str | Regex),
+    "$regex": _is_regex,
     "$options": lambda value: isinstance(value, str) and set(value) <= set("imsxu"),
     "$geoWithin": lambda value: isinstance(value, dict),
     "$geoIntersects": lambda value: isinstance(value, dict),

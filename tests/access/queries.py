@@ -90,7 +90,11 @@ class Queries:
             options = [{}, {"key": "place"}, {"includeLocs": "spot"}, {"distanceMultiplier": 2}]
             return [{"$geoNear": near | self.pick(options)}]
         stages = [{"$match": self.condition()}] if self.random.random() < 0.4 else []
-        if self.random.random() < 0.25:
+        if self.random.random() < 0.3:
+            changed = self.pick(["level", "ref", "owner.pay"])
+            ahead = [{"$set": {changed: self.field()}}, {"$unset": changed}]
+            ahead += [{"$project": {"n": 1, changed: 1}}, {"$match": self.condition()}]
+            stages += self.random.sample(ahead, self.pick([0, 0, 1, 2]))
             stages += [{"$sort": self.sort()}, {self.pick(["$limit", "$skip"]): 3}]
         return stages
 
