@@ -40,7 +40,7 @@ CARRIER_DAYS = {"Swiftline": 2.0, "ParcelWay": 3.5, "Northstar Freight": 5.0, "E
 
 _CLOTHES = ("XS", "S", "M", "L", "XL")
 RANGES = {
-    "Tents": Range("Camping", ("Solo Tent", "Dome Tent", "Family Tent", "Tarp"), 90, 520),
+    "Tents": Range("Camping", ("Solo Tent", "Dome Tent", "Family Tent", "Bivy"), 90, 520),
     "Sleeping": Range("Camping", ("Down Bag", "Sleeping Mat", "Quilt", "Hammock"), 40, 320),
     "Cooking": Range("Camping", ("Stove", "Kettle", "Pot Set", "Flask"), 14, 110),
     "Backpacks": Range("Hiking", ("Daypack", "Trekking Pack", "Hip Pack", "Duffel"), 35, 260),
