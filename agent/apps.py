@@ -7,4 +7,4 @@ class AgentConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from agent import checks  # noqa: F401
+        from agent import checks, receivers  # noqa: F401

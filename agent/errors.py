@@ -1,6 +1,13 @@
-"""Refusals that the site adds to the library's own."""
+"""Failures that the site adds to the library's own, and the HTTP status of each."""
 
-from mango.core.errors import MangoError
+from mango.core.errors import (
+    AccessDenied,
+    ApprovalRequired,
+    DatabaseUnavailable,
+    MangoError,
+    ModelError,
+    QueryError,
+)
 
 
 class InvalidRequest(MangoError):
@@ -30,3 +37,41 @@ class LimitReached(MangoError):
     ) -> None:
         super().__init__(message, code=code)
         self.retry_after = retry_after
+
+
+class InternalError(MangoError):
+    """Stands in for an unexpected exception, which is logged and never shown."""
+
+    code = "internal_error"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Something went wrong in Mango. Try again, and if it happens again give an "
+            "administrator the request id."
+        )
+
+
+STATUS_BY_CODE = {
+    "too_large": 413,
+    "overloaded": 503,
+    "interrupted": 503,
+    "source_misconfigured": 503,
+    "deadline": 504,
+    "query_timeout": 504,
+}
+STATUS_BY_CLASS: dict[type[MangoError], int] = {
+    InvalidRequest: 400,
+    QueryError: 400,
+    AccessDenied: 403,
+    ApprovalRequired: 403,
+    NotFound: 404,
+    Conflict: 409,
+    LimitReached: 429,
+    ModelError: 502,
+    DatabaseUnavailable: 503,
+}
+
+
+def http_status(error: MangoError) -> int:
+    by_class = (status for kind, status in STATUS_BY_CLASS.items() if isinstance(error, kind))
+    return STATUS_BY_CODE.get(error.code) or next(by_class, 500)

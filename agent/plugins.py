@@ -46,8 +46,10 @@ class MemoryProvider(Protocol):
     def memory(self, source: Source, principal: Principal) -> "MemoryService | None":
         """What this person may recall and save, for one turn."""
 
-    def tools(self, source: Source) -> "Sequence[Tool]":
-        """Tools for the source's agent, which everyone shares."""
+    def tools(
+        self, source: Source, principal: Principal, memory: "MemoryService | None"
+    ) -> "Sequence[Tool]":
+        """Further tools for the turn that was given `memory`."""
 
     def suggestions(self, source: Source, principal: Principal, text: str, limit: int) -> list[str]:
         """Verified questions that this person may run, and that fit what they have typed."""

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import re_path
 
-websocket_urlpatterns: list[URLPattern] = []
+from agent.websocket.consumer import ChatConsumer
+
+websocket_urlpatterns = [re_path(r"^ws/chat/?$", ChatConsumer.as_asgi())]

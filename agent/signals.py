@@ -11,3 +11,10 @@ feedback_given = Signal()
 
 # source: Source, after it was profiled afresh.
 source_refreshed = Signal()
+
+# turn: Turn. tokens: int, spent by one run. Also sent for a run that was stopped or paused.
+tokens_spent = Signal()
+
+# principal: Principal. error: MangoError. args: a query's arguments, or None.
+# For a refusal outside any tool call, which no hook sees.
+refused = Signal()

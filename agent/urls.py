@@ -1,3 +1,26 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from agent.api import about, conversations, sources, turns
+
+app_name = "api"
+
+urlpatterns = [
+    path("health", about.Health.as_view(), name="health"),
+    path("me", about.Me.as_view(), name="me"),
+    path("ask", turns.Ask.as_view(), name="ask"),
+    path("ask/stream", turns.AskStream.as_view(), name="ask-stream"),
+    path("query", sources.Query.as_view(), name="query"),
+    path("turns/<turn_id>", turns.ReadTurn.as_view(), name="turn"),
+    path("turns/<turn_id>/events", turns.Events.as_view(), name="turn-events"),
+    path("turns/<turn_id>/cancel", turns.Cancel.as_view(), name="turn-cancel"),
+    path("turns/<turn_id>/approve", turns.Approve.as_view(), name="turn-approve"),
+    path("turns/<turn_id>/reject", turns.Reject.as_view(), name="turn-reject"),
+    path("turns/<turn_id>/feedback", turns.Feedback.as_view(), name="turn-feedback"),
+    path("conversations", conversations.Conversations.as_view(), name="conversations"),
+    path(
+        "conversations/<session_id>", conversations.OneConversation.as_view(), name="conversation"
+    ),
+    path("sources", sources.Sources.as_view(), name="sources"),
+    path("sources/<name>/schema", sources.Schema.as_view(), name="source-schema"),
+    path("sources/<name>/suggestions", sources.Suggestions.as_view(), name="source-suggestions"),
+]

@@ -39,10 +39,10 @@ INSTALLED_APPS = [
     "accounts",
     "agent",
     "memory_admin",
-    "unfold",
+    "unfold.apps.BasicAppConfig",
     "unfold.contrib.filters",
     "unfold.contrib.forms",
-    "django.contrib.admin",
+    "accounts.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -61,6 +61,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "accounts.visit.visit_middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -106,7 +107,12 @@ if REDIS_URL:
         "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
     }
 
+MANGO_ACCESS_PROVIDER = "accounts.provider.AccessProvider"
+MANGO_ACCESS_MIDDLEWARE = "accounts.middleware.AccessMiddleware"
+
 AUTH_USER_MODEL = "accounts.User"
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "/"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
@@ -126,14 +132,23 @@ TIME_ZONE = "UTC"
 USE_TZ = True
 
 REST_FRAMEWORK: dict[str, Any] = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["rest_framework.authentication.SessionAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "accounts.api.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_THROTTLE_CLASSES": ["accounts.api.PersonThrottle"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "EXCEPTION_HANDLER": "agent.api.errors.handle_exception",
+    "UNICODE_JSON": False,
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
 }
 
 UNFOLD: dict[str, Any] = {
     "SITE_TITLE": "Mango",
     "SITE_HEADER": "Mango",
+    "SITE_ICON": f"{STATIC_URL}img/logo.svg",
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}img/logo.svg"}],
+    "STYLES": [f"{STATIC_URL}css/admin.css"],
 }
 
 LOGGING = {
@@ -157,5 +172,11 @@ MANGO_LOCAL_URI = "mango_site.mongod.local_uri"
 MANGO_TOOLS = names_in("MANGO_TOOLS")
 MANGO_MIDDLEWARE = names_in("MANGO_MIDDLEWARE")
 
+# In each process. A turn past the limit queues briefly, and is then refused.
+MANGO_MAX_RUNNING_TURNS = 128
+MANGO_QUEUE_SECONDS = 10.0
+MANGO_TURN_SECONDS = 600.0
+MANGO_APPROVAL_SECONDS = 3600.0
+
 # Context managers that `mango serve` enters before it listens and leaves, last first, as it stops.
-MANGO_SERVICES: list[str] = []
+MANGO_SERVICES: list[str] = ["agent.turns.service.serving_turns"]

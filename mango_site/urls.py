@@ -6,3 +6,7 @@ urlpatterns = [
     path("api/v1/", include("agent.urls")),
     path("admin/", admin.site.urls),
 ]
+
+handler400 = "agent.api.errors.bad_request"
+handler404 = "agent.api.errors.not_found"
+handler500 = "agent.api.errors.server_error"

@@ -3,6 +3,7 @@ from django.db import models
 from django.views.decorators.debug import sensitive_variables
 
 from agent.encryption import decrypt, encrypt
+from mango.access.policy import Grant, PolicyError
 
 __all__ = ["HiddenField", "Source", "StoredProfile"]
 
@@ -90,9 +91,12 @@ class HiddenField(models.Model):
         return f"{self.collection}.{self.path}"
 
     def clean(self) -> None:
-        segments = self.path.split(".")
-        if self.path and any(not part or part.startswith("$") for part in segments):
-            raise ValidationError({"path": "Give a dotted path, such as customer.email."})
+        if not self.collection or not self.path:
+            return
+        try:
+            Grant(self.collection, hide=[self.path])
+        except PolicyError as error:
+            raise ValidationError({"path": str(error)}) from None
 
 
 class StoredProfile(models.Model):

@@ -1,0 +1,53 @@
+"""A person's own conversations."""
+
+from django.db.models import Exists, OuterRef, Q
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent.access import own_conversation, own_conversations
+from agent.api.base import Pages, View
+from agent.api.replies import ConversationSerializer, ConversationWithTurnsSerializer
+from agent.api.requests import ConversationFilterSerializer, RenameSerializer, checked
+from agent.models import Turn
+from agent.turns.actions import delete_conversation
+from agent.turns.presenter import Presenter
+
+
+class RecentFirst(Pages):
+    ordering = "-updated_at"
+
+
+class Conversations(View):
+    serializer_class = ConversationSerializer
+    pagination_class = RecentFirst
+
+    def get(self, request: Request) -> Response:
+        given = checked(ConversationFilterSerializer, request.query_params)
+        found = own_conversations(self.user_id)
+        if source := given.get("source"):
+            found = found.filter(source__name=source)
+        # Answers are not searched: a match would tell what a withheld one says.
+        for word in given.get("search", "").split():
+            asked = Turn.objects.filter(conversation=OuterRef("pk"), question__icontains=word)
+            found = found.filter(Q(title__icontains=word) | Exists(asked))
+        page = self.paginate_queryset(found)
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+
+class OneConversation(View):
+    serializer_class = ConversationWithTurnsSerializer
+
+    def get(self, request: Request, session_id: str) -> Response:
+        conversation = own_conversation(self.user_id, session_id)
+        turns = Presenter(self.user_id).turns(conversation)
+        return Response({**ConversationSerializer(conversation).data, "turns": turns})
+
+    def patch(self, request: Request, session_id: str) -> Response:
+        conversation = own_conversation(self.user_id, session_id)
+        conversation.title = checked(RenameSerializer, request.data)["title"]
+        conversation.save(update_fields=["title"])
+        return Response(ConversationSerializer(conversation).data)
+
+    def delete(self, request: Request, session_id: str) -> Response:
+        delete_conversation(self.user_id, session_id)
+        return Response(status=204)

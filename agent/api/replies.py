@@ -1,0 +1,131 @@
+"""What the API sends back."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from agent.models import Conversation, Source, Turn
+
+
+class HealthSerializer(serializers.Serializer[Any]):
+    status = serializers.CharField()
+    service = serializers.CharField()
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    retryable = serializers.BooleanField(required=False)
+    request_id = serializers.CharField(required=False)
+    http_status = serializers.IntegerField(required=False)
+
+
+class ResultSerializer(serializers.Serializer[Any]):
+    reading = serializers.CharField()
+    query = serializers.JSONField()
+    columns = serializers.ListField(child=serializers.CharField())
+    rows = serializers.ListField(child=serializers.JSONField(), help_text="Relaxed Extended JSON.")
+    truncated = serializers.BooleanField()
+    warnings = serializers.ListField(child=serializers.CharField())
+
+
+class ApprovalSerializer(serializers.Serializer[Any]):
+    approval_id = serializers.CharField()
+    tool_name = serializers.CharField()
+    tool_args = serializers.JSONField()
+    reason = serializers.CharField()
+    steps = serializers.ListField(child=serializers.CharField(), help_text="In plain words.")
+    expires_at = serializers.DateTimeField()
+
+
+class GivenFeedbackSerializer(serializers.Serializer[Any]):
+    rating = serializers.ChoiceField(Turn.Rating.choices, allow_null=True)
+    comment = serializers.CharField(allow_blank=True)
+    ask_steward = serializers.BooleanField()
+
+
+class VerdictSerializer(serializers.Serializer[Any]):
+    verdict = serializers.ChoiceField(Turn.Verdict.choices)
+    note = serializers.CharField(allow_blank=True)
+    by = serializers.CharField(allow_null=True)
+    at = serializers.DateTimeField(allow_null=True)
+
+
+class TurnSerializer(serializers.Serializer[Any]):
+    """Describes what `Presenter.turn` gives."""
+
+    session_id = serializers.UUIDField()
+    turn_id = serializers.UUIDField()
+    source = serializers.CharField()  # type: ignore[assignment]
+    question = serializers.CharField()
+    status = serializers.ChoiceField(Turn.Status.choices)
+    answer = serializers.CharField(allow_blank=True)
+    answered_by = serializers.ChoiceField(Turn.AnsweredBy.choices, allow_null=True)
+    result = ResultSerializer(allow_null=True)
+    iterations = serializers.IntegerField()
+    input_tokens = serializers.IntegerField()
+    output_tokens = serializers.IntegerField()
+    withheld = serializers.BooleanField(help_text="Access has narrowed since this turn ran.")
+    details = serializers.JSONField(allow_null=True, help_text="The rest of the `done` event.")
+    approval = ApprovalSerializer(allow_null=True)
+    error = ErrorSerializer(required=False)
+    feedback = GivenFeedbackSerializer(allow_null=True)
+    verdict = VerdictSerializer(allow_null=True)
+    created_at = serializers.DateTimeField()
+    finished_at = serializers.DateTimeField(allow_null=True)
+
+
+class ConversationSerializer(serializers.ModelSerializer[Conversation]):
+    session_id = serializers.UUIDField(source="id")
+    source = serializers.CharField(source="source.name")  # type: ignore[assignment]
+
+    class Meta:
+        model = Conversation
+        fields = ["session_id", "title", "source", "created_at", "updated_at"]
+
+
+class ConversationWithTurnsSerializer(ConversationSerializer):
+    turns = TurnSerializer(many=True)
+
+    class Meta(ConversationSerializer.Meta):
+        fields = [*ConversationSerializer.Meta.fields, "turns"]
+
+
+class SourceSerializer(serializers.ModelSerializer[Source]):
+    class Meta:
+        model = Source
+        fields = ["name", "description", "private_mode"]
+
+
+class SchemaFieldSerializer(serializers.Serializer[Any]):
+    path = serializers.CharField()
+    types = serializers.ListField(child=serializers.CharField())
+    description = serializers.CharField(allow_blank=True)
+    references = serializers.CharField(allow_null=True, help_text="A collection's name.")
+
+
+class SchemaCollectionSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    kind = serializers.CharField()
+    description = serializers.CharField(allow_blank=True)
+    documents = serializers.IntegerField(allow_null=True)
+    fields = SchemaFieldSerializer(many=True)  # type: ignore[assignment]
+
+
+class SchemaSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    collections = SchemaCollectionSerializer(many=True)
+
+
+class SuggestionsSerializer(serializers.Serializer[Any]):
+    results = serializers.ListField(child=serializers.CharField())
+
+
+class MeSerializer(serializers.Serializer[Any]):
+    username = serializers.CharField()
+    is_superuser = serializers.BooleanField()
+    is_staff = serializers.BooleanField()
+    permissions = serializers.ListField(child=serializers.CharField())
+    sources = serializers.ListField(child=serializers.CharField())
+    time_zone = serializers.CharField()
+    has_model = serializers.BooleanField(help_text="Whether a language model is configured.")

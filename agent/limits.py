@@ -1,0 +1,8 @@
+"""Sizes past which a request is refused. Each is far above real use."""
+
+MAX_QUESTION_CHARACTERS = 8_000
+MAX_COMMENT_CHARACTERS = 4_000
+MAX_KEY_CHARACTERS = 200
+MAX_BODY_BYTES = 1_000_000
+MAX_BODY_DEPTH = 200
+MAX_EVENT_NUMBER = 2**31 - 1

@@ -1,0 +1,107 @@
+"""Each source's connection, profiles and agent, made once in a process and shared."""
+
+import asyncio
+import threading
+
+from django.conf import settings
+
+from agent import plugins
+from agent.language_model import configured_model
+from agent.models import Source
+from agent.orm import in_orm
+from agent.sources.hiding import shown_fields
+from agent.sources.profiles import load_profiles, store_profiles
+from agent.sources.secret_guard import ScreenedProfiles, SecretGuard
+from mango.access.policy import Policy
+from mango.agent import MangoAgent
+from mango.integrations.mongodb import MongoRunner
+from mango.llm import LLMService
+from mango.schema.model import CollectionProfile
+from mango.schema.view import SchemaView
+from mango.tools import ExplainQueryTool, ToolRegistry, build_mongo_tools
+
+NEW_COLLECTIONS_AT_ONCE = 8
+
+
+class Runtime:
+    def __init__(self, source: Source, uri: str) -> None:
+        self.runner = MongoRunner()
+        self.runner.configure(uri)
+        self.profiles = ScreenedProfiles(self._store)
+        self._source_id = source.pk
+        self._identity = (source.created_at, uri)
+        self._version = -1
+        self._lock = threading.Lock()
+        self._agents: dict[tuple[object, ...], MangoAgent] = {}
+
+    def serves(self, source: Source, uri: str) -> bool:
+        return self._identity == (source.created_at, uri)
+
+    def catch_up(self, source: Source) -> None:
+        self.profiles.shown = shown_fields(source.pk)
+        with self._lock:
+            if source.profile_version > self._version:
+                known = {profile.name: profile for profile in self.profiles.known()}
+                self.profiles.load(load_profiles(source, known=known, known_at=self._version))
+                self._version = source.profile_version
+
+    def schema(self, policy: Policy) -> SchemaView:
+        return SchemaView(self.runner, policy, self.profiles)
+
+    def agent(self, *, with_model: bool = True) -> MangoAgent:
+        """Reading needs no model, so a badly configured one does not stand in its way."""
+        model = configured_model() if with_model else None
+        key = (model, *settings.MANGO_TOOLS, None, *settings.MANGO_MIDDLEWARE)
+        with self._lock:
+            if key not in self._agents:
+                self._agents[key] = self._build_agent(model)
+            return self._agents[key]
+
+    async def profile_new_collections(self) -> None:
+        """Call before loading a principal, so that their secrets are hidden from its first read."""
+        everything = self.schema(Policy.allow_all())
+        listed = await everything.collections()
+        new = [info.name for info in listed if self.profiles.get(info.name) is None]
+        await asyncio.gather(*map(everything.find, new[:NEW_COLLECTIONS_AT_ONCE]))
+
+    def _build_agent(self, model: LLMService | None) -> MangoAgent:
+        tools = [*build_mongo_tools(self.runner), ExplainQueryTool(self.runner)]
+        guard = SecretGuard(self._source_id, self.runner, self.profiles)
+        return MangoAgent(
+            model,
+            ToolRegistry([*tools, *plugins.custom("MANGO_TOOLS")]),
+            self.runner,
+            profiles=self.profiles,
+            middlewares=[guard, plugins.access_middleware(), *plugins.custom("MANGO_MIDDLEWARE")],
+        )
+
+    async def _store(self, profile: CollectionProfile) -> None:
+        version = await in_orm(store_profiles, self._source_id, [profile])
+        # Any other version means that someone else has stored a change too, yet to be read.
+        if version == self._version + 1:
+            self._version = version
+
+
+_runtimes: dict[int, Runtime] = {}
+_lock = threading.Lock()
+
+
+def source_uri(source: Source) -> str:
+    return plugins.local_uri(source) if source.is_local else source.reveal_uri()
+
+
+def runtime_for(source: Source) -> Runtime:
+    """Sync, as it reads the stored profiles. Give a freshly read `source`."""
+    uri = source_uri(source)
+    with _lock:
+        runtime = _runtimes.get(source.pk)
+        if runtime is None or not runtime.serves(source, uri):
+            forget_runtime(source.pk)
+            runtime = _runtimes[source.pk] = Runtime(source, uri)
+    runtime.catch_up(source)
+    return runtime
+
+
+def forget_runtime(source_id: int) -> None:
+    if (runtime := _runtimes.pop(source_id, None)) is not None:
+        runtime.runner.close()

@@ -1,0 +1,130 @@
+"""Withholds secret-looking fields that turn up after a turn's Policy was fixed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from agent.orm import in_orm
+from agent.sources.hiding import (
+    Secret,
+    Spelling,
+    hide_secrets,
+    hiding,
+    looks_secret,
+    secrets_in,
+    without_secret_values,
+)
+from mango.access.gateway import Gateway
+from mango.access.middleware import Middleware, TurnContext
+from mango.access.policy import Policy
+from mango.core.errors import AccessDenied, MangoError, QueryError
+from mango.core.query import Document, Query
+from mango.llm import ToolCall
+from mango.mql.guard import referenced_collections
+from mango.mql.parse import parse_query
+from mango.nosql_runner import NoSQLRunner
+from mango.schema.cache import Entry, OnChange, ProfileCache
+from mango.tools import ToolResult
+from mango.tools.queries import RUN_MQL
+
+_FOUND = "secrets_found"
+
+
+class SecretFound(AccessDenied):
+    """The same read, made again under a fresh principal, leaves the secret out."""
+
+    code = "secret_found"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "This data has a new field that looks like a secret, which is now hidden. Ask again."
+        )
+
+
+class ScreenedProfiles(ProfileCache):
+    """Drops the values of secret-looking fields as they are sampled, so that no prompt has them."""
+
+    def __init__(self, on_change: OnChange) -> None:
+        super().__init__(on_change=on_change)
+        self.shown: frozenset[Spelling] = frozenset()
+
+    async def put(self, entry: Entry, rule: str | None = None) -> None:
+        screened = without_secret_values(entry.profile, self.shown)
+        await super().put(replace(entry, profile=screened), rule)
+
+
+def without_found_secrets(policy: Policy, ctx: TurnContext) -> Policy:
+    """`policy`, less what the guard has kept out of this turn."""
+    return policy.narrow(hiding(secret.spelling for secret in ctx.state.get(_FOUND, ())))
+
+
+class SecretGuard(Middleware):
+    """Must come first, so that other hooks see the rows that it gives in place of the first."""
+
+    def __init__(self, source_id: int, db: NoSQLRunner, profiles: ScreenedProfiles) -> None:
+        self._source_id = source_id
+        self._db = db
+        self._profiles = profiles
+
+    async def after_query(
+        self, ctx: TurnContext, query: Query, rows: list[Document]
+    ) -> list[Document] | None:
+        if not await self._find(ctx, referenced_collections(query), set(_secret_paths(rows))):
+            return None
+        if ctx.user.turn_id is None:
+            raise SecretFound
+        narrowed = without_found_secrets(ctx.policy, ctx)
+        gateway = Gateway(self._db, policy=narrowed, profiles=self._profiles, clock=ctx.clock)
+        try:
+            return (await gateway.run(query, max_rows=max(len(rows), 1))).rows
+        except MangoError:
+            raise SecretFound from None
+
+    async def after_tool(self, ctx: TurnContext, call: ToolCall, result: ToolResult) -> None:
+        """Other tools quote stored values too, and so may the error of a query that failed."""
+        collection = call.tool_args.get("collection")
+        screened = call.tool_name == "describe_collection"
+        if screened or (call.tool_name == RUN_MQL and result.success):
+            return
+        try:
+            names = referenced_collections(parse_query(call.tool_args, ctx.clock))
+        except QueryError:
+            names = {collection} if isinstance(collection, str) else set()
+        if await self._find(ctx, names, set()):
+            raise SecretFound
+
+    async def _find(
+        self, ctx: TurnContext, collections: Iterable[str], seen: set[tuple[str, ...]]
+    ) -> bool:
+        """Hide the secrets that this turn can read in these collections. True if there are any."""
+        assert ctx.gateway is not None
+        schema, shown = ctx.gateway.schema, self._profiles.shown
+        found: set[Secret] = set()
+        for name in collections:
+            if (profile := await schema.find(name)) is None:
+                continue
+            known = secrets_in(profile, shown)
+            # A join or a group puts a stored path under a prefix of its own.
+            tails = {path[start:] for path in seen for start in range(len(path))}
+            for secret in {Secret(name, tail) for tail in tails} - known:
+                if secret.spelling not in shown and await schema.learn(name, secret.segments):
+                    found.add(secret)
+            rule = ctx.policy.rule(name)
+            found |= {secret for secret in known if rule and not rule.hides(secret.segments)}
+        if found:
+            await in_orm(hide_secrets, self._source_id, found)
+            ctx.state.setdefault(_FOUND, set()).update(found)
+        return bool(found)
+
+
+def _secret_paths(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    if isinstance(value, list):
+        for item in value:
+            if isinstance(item, list | Mapping):
+                yield from _secret_paths(item, path)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            if looks_secret(key):
+                yield (*path, key)
+            if isinstance(item, list | Mapping):
+                yield from _secret_paths(item, (*path, key))

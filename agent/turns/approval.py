@@ -1,0 +1,97 @@
+"""The two middlewares that pause a turn for the asker, and how a staged call is put to them."""
+
+import uuid
+from datetime import datetime
+from typing import Any
+
+from mango.access.gateway import Gateway
+from mango.access.middleware import Middleware, TurnContext
+from mango.core.clock import Clock
+from mango.core.errors import ApprovalRequired, MangoError, QueryError, QueryTimeout
+from mango.core.query import Query
+from mango.llm import ToolCall
+from mango.mql.compile import to_pipeline
+from mango.mql.describe import describe_query
+from mango.mql.guard import referenced_collections
+from mango.mql.parse import parse_query
+from mango.nosql_runner import NoSQLRunner
+from mango.tools.queries import RUN_MQL
+
+# Explaining a query runs it too.
+QUERY_TOOLS = (RUN_MQL, "explain_query")
+ESTIMATE_SECONDS = 2.0
+
+
+def _query_in(call: ToolCall, clock: Clock) -> Query | None:
+    """None for a call that holds no query, or one so malformed that it cannot run."""
+    try:
+        return parse_query(call.tool_args, clock) if call.tool_name in QUERY_TOOLS else None
+    except QueryError:
+        return None
+
+
+def describe_staged(
+    call: ToolCall, reason: str, clock: Clock, expires_at: datetime
+) -> dict[str, Any]:
+    query = _query_in(call, clock)
+    return {
+        "approval_id": uuid.uuid4().hex,
+        "tool_name": call.tool_name,
+        "tool_args": call.tool_args,
+        "reason": reason,
+        "steps": describe_query(query) if query else [],
+        "expires_at": expires_at.isoformat(),
+    }
+
+
+class ReviewQueriesFirst(Middleware):
+    async def before_tool(self, ctx: TurnContext, call: ToolCall) -> None:
+        if _query_in(call, ctx.clock) is not None:
+            raise ApprovalRequired("You asked to review each query before it runs.")
+
+
+class ScanLimit(Middleware):
+    """Stages a query whose plan reads more than `limit` documents."""
+
+    def __init__(self, db: NoSQLRunner, limit: int) -> None:
+        self._db = db
+        self._limit = limit
+
+    async def before_tool(self, ctx: TurnContext, call: ToolCall) -> None:
+        query = _query_in(call, ctx.clock)
+        if query is None or ctx.gateway is None:
+            return
+        try:
+            too_many = await self._scans_too_many(query, ctx.gateway)
+        except QueryTimeout:
+            too_many = True
+        except MangoError:
+            # The tool meets the same fault, and reports it properly.
+            return
+        if too_many:
+            raise ApprovalRequired(
+                f"This query may read more than {self._limit:,} documents, which could slow "
+                "the database down."
+            )
+
+    async def _scans_too_many(self, query: Query, gateway: Gateway) -> bool:
+        # Whole sizes, since a scan reads the rows that a Policy withholds too.
+        query = (await gateway.prepare(query)).query
+        sizes = [(await self._db.stats(name)).documents for name in referenced_collections(query)]
+        if sum(self._limit + 1 if size is None else size for size in sizes) <= self._limit:
+            return False
+        pipeline = to_pipeline(query)
+        first = pipeline[0] if pipeline else {}
+        rule = gateway.policy.rule(query.collection)
+        if len(sizes) == 1 and rule is not None and rule.rows is None:
+            just_lists = query.operation == "find" and not query.filter and not query.sort
+            if just_lists or first.get("$limit", self._limit + 1) <= self._limit:
+                return False
+        if (await gateway.reader.explain(query.collection, pipeline)).scans_collection:
+            return True
+        if query.operation == "find" or "$match" not in first:
+            return False
+        # An index finds the matches, and it may be most of the collection.
+        beyond = [first, {"$skip": self._limit}, {"$limit": 1}, {"$count": "count"}]
+        found = await gateway.reader.fetch(query.collection, beyond, timeout=ESTIMATE_SECONDS)
+        return bool(found.rows)

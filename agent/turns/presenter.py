@@ -1,0 +1,110 @@
+"""What a person may now see of their stored turns. Every route shows turns through this."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+from agent.access import load_principal, own_turn
+from agent.models import Conversation, Turn
+from agent.principal import Principal
+from agent.turns.endings import end_abandoned, settled
+from agent.turns.events import describe_error, load_events
+from agent.turns.journal import Event
+from mango.access.policy import Policy
+from mango.core.errors import AccessDenied
+
+WITHHELD = (
+    "This answer is withheld, because your access has changed since it was given. "
+    "Ask again for an answer from the data that you may see now."
+)
+
+
+def may_still_see(principal: Principal, turn: Turn) -> bool:
+    """An answer may draw on anything its model was shown, so the whole Policy must be covered."""
+    if not turn.policy_json:
+        return True
+    return principal.policy.covers(
+        Policy.from_dict(json.loads(turn.policy_json)), ignore_private=True
+    )
+
+
+class Presenter:
+    """Make one for each read, so that access is loaded afresh."""
+
+    def __init__(self, user_id: int | None) -> None:
+        self._user_id = user_id
+        self._principals: dict[int, Principal] = {}
+
+    def may_see(self, turn: Turn) -> bool:
+        if turn.source_id not in self._principals:
+            self._principals[turn.source_id] = load_principal(self._user_id, turn.source)
+        return may_still_see(self._principals[turn.source_id], turn)
+
+    def turn(self, turn: Turn) -> dict[str, Any]:
+        withheld = not self.may_see(turn)
+        results = [] if withheld else turn.results
+        error = _parsed(turn.error_json)
+        if withheld and error:
+            error["message"] = WITHHELD
+        return {
+            "session_id": str(turn.conversation_id),
+            "turn_id": str(turn.pk),
+            "source": self._principals[turn.source_id].source_name,
+            "question": turn.question,
+            "status": turn.status,
+            "answer": WITHHELD if withheld else turn.answer,
+            "answered_by": turn.answered_by or None,
+            "result": results[-1] if results else None,
+            "iterations": turn.iterations,
+            "input_tokens": turn.input_tokens,
+            "output_tokens": turn.output_tokens,
+            "withheld": withheld,
+            "details": None if withheld else _parsed(turn.details_json),
+            "approval": None if withheld else _parsed(turn.approval_json),
+            "feedback": _feedback(turn),
+            "verdict": _verdict(turn, withheld),
+            "created_at": turn.created_at.isoformat(),
+            "finished_at": turn.finished_at.isoformat() if turn.finished_at else None,
+            **({"error": error} if error else {}),
+        }
+
+    def turns(self, conversation: Conversation) -> list[dict[str, Any]]:
+        end_abandoned(conversation.turns.all())
+        stored: Iterable[Turn] = conversation.turns.defer("history_json", "paused_json")
+        return [self.turn(turn) for turn in sorted(stored, key=lambda turn: turn.created_at)]
+
+    def events(self, turn_id: UUID, after: int) -> tuple[list[Event], bool]:
+        """The stored events past `after`, and whether they are the last of this run."""
+        turn = settled(own_turn(self._user_id, turn_id))
+        if not self.may_see(turn):
+            error = describe_error(AccessDenied(WITHHELD, code="withheld"), turn.request_id)
+            return [{"type": "error", **error, "number": max(turn.last_event, after + 1)}], True
+        # Later events may belong to a run under another Policy than the one just checked.
+        events = [event for event in load_events(turn, after) if event["number"] <= turn.last_event]
+        return events, turn.status != Turn.Status.RUNNING
+
+
+def _parsed(text: str) -> Any:
+    return json.loads(text) if text else None
+
+
+def _feedback(turn: Turn) -> dict[str, Any] | None:
+    if turn.feedback_at is None:
+        return None
+    return {
+        "rating": turn.rating or None,
+        "comment": turn.comment,
+        "ask_steward": turn.review_requested,
+    }
+
+
+def _verdict(turn: Turn, withheld: bool) -> dict[str, Any] | None:
+    if not turn.verdict:
+        return None
+    return {
+        "verdict": turn.verdict,
+        "note": "" if withheld else turn.verdict_note,
+        "by": turn.verdict_by.get_username() if turn.verdict_by else None,
+        "at": turn.verdict_at.isoformat() if turn.verdict_at else None,
+    }

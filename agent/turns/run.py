@@ -1,0 +1,188 @@
+"""One run of a turn: from its question or its approval, to its ending or its next pause."""
+
+import asyncio
+import json
+import logging
+import time
+from contextlib import aclosing
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from agent import plugins
+from agent.access import load_principal
+from agent.errors import InternalError, NotFound
+from agent.models import Source, Turn
+from agent.orm import in_orm
+from agent.principal import ASK, Principal
+from agent.signals import tokens_spent
+from agent.sources.runtime import Runtime, runtime_for
+from agent.sources.secret_guard import without_found_secrets
+from agent.turns.approval import ReviewQueriesFirst, ScanLimit, describe_staged
+from agent.turns.endings import Ending, end_turn, failure
+from agent.turns.events import dump
+from agent.turns.journal import Event, Journal
+from agent.turns.supervisor import supervisor
+from mango import agent as library
+from mango.core.errors import MangoError
+
+logger = logging.getLogger(__name__)
+
+HISTORY_TURNS = 5
+# Stored before anyone hears of them, so that no acknowledged answer can be lost.
+CLOSING_EVENTS = {"answer", "approval_required", "done"}
+
+
+async def run_turn(
+    turn: Turn, journal: Journal, *, instant: bool = True, decision: library.Decision | None = None
+) -> None:
+    run = _Run(turn, instant, decision)
+    deadline = asyncio.timeout(settings.MANGO_TURN_SECONDS)
+    ending = None
+    try:
+        async with deadline, supervisor.slot():
+            ending = await run.play(journal)
+    except MangoError as error:
+        ending = failure(error)
+    except Exception:
+        if deadline.expired():
+            ending = failure(_past_deadline())
+        else:
+            logger.exception("Request %s failed.", turn.request_id)
+            ending = failure(InternalError())
+    finally:
+        # With no ending, the run was cancelled by whoever ended the turn. Its usage still counts.
+        await asyncio.shield(in_orm(run.finish, ending))
+
+
+def _past_deadline() -> MangoError:
+    return MangoError(
+        f"There was no answer within {settings.MANGO_TURN_SECONDS:g} seconds, so Mango stopped. "
+        "Try a narrower question.",
+        code="deadline",
+    )
+
+
+class _Run:
+    def __init__(self, turn: Turn, instant: bool, decision: library.Decision | None) -> None:
+        self._turn = turn
+        self._instant = instant
+        self._decision = decision
+        self._started = time.monotonic()
+        self._work: library.Turn | None = None
+        self._model_name = turn.model_name
+
+    async def play(self, journal: Journal) -> Ending:
+        runtime = await in_orm(lambda: runtime_for(self._source()))
+        await runtime.profile_new_collections()
+        work = self._work = await in_orm(self._begin, runtime)
+        async with aclosing(work.events()) as events:
+            async for event in events:
+                if event["type"] not in CLOSING_EVENTS:
+                    journal.add(event)
+        return self._ending(work)
+
+    def finish(self, ending: Ending | None) -> None:
+        turn, outcome = self._turn, self._work.outcome if self._work else None
+        usage: dict[str, Any] = {
+            "latency_ms": turn.latency_ms + round((time.monotonic() - self._started) * 1000)
+        }
+        if outcome is not None and outcome.iterations:
+            usage |= {
+                "model_name": self._model_name,
+                "iterations": outcome.iterations,
+                "input_tokens": outcome.input_tokens,
+                "output_tokens": outcome.output_tokens,
+            }
+            before = turn.input_tokens + turn.output_tokens
+            if spent := outcome.input_tokens + outcome.output_tokens - before:
+                tokens_spent.send_robust(Turn, turn=turn, tokens=spent)
+        if ending is not None:
+            ending = replace(ending, changes=ending.changes | usage, outcome=outcome)
+        if ending is None or not end_turn(turn, ending):
+            Turn.objects.filter(pk=turn.pk).update(**usage)
+
+    def _source(self) -> Source:
+        if (source := Source.objects.filter(pk=self._turn.source_id).first()) is None:
+            raise NotFound("This source has been removed.")
+        return source
+
+    def _begin(self, runtime: Runtime) -> library.Turn:
+        turn, source = self._turn, self._source()
+        principal = replace(load_principal(turn.owner_id, source), turn_id=str(turn.pk))
+        principal.require(ASK, "ask questions")
+        session = self._session(runtime, source, principal)
+        if session.llm_service is not None:
+            self._model_name = session.llm_service.get_model_name()[:200]
+        clock = principal.clock()
+        if self._decision is not None:
+            # The periods in the staged query stay those that the person was shown.
+            clock = replace(clock, now=turn.created_at)
+            paused = json.loads(turn.paused_json)
+            return session.resume(paused, self._decision, user=principal, clock=clock)
+        Turn.objects.filter(pk=turn.pk).update(policy_json=dump(principal.policy.to_dict()))
+        return session.begin(turn.question, user=principal, clock=clock, instant=self._instant)
+
+    def _session(
+        self, runtime: Runtime, source: Source, principal: Principal
+    ) -> library.MangoAgent:
+        provider = plugins.memory_provider()
+        memory = provider.memory(source, principal) if provider else None
+        session = runtime.agent().new_session(
+            history=self._history(),
+            memory=memory,
+            tools=provider.tools(source, principal, memory) if provider else (),
+        )
+        session.goals, session.constraints = _lines(source.goals), _lines(source.constraints)
+        if principal.review_first:
+            session.use(ReviewQueriesFirst())
+        if source.scan_limit is not None:
+            session.use(ScanLimit(runtime.runner, source.scan_limit))
+        return session
+
+    def _history(self) -> list[library.PastTurn]:
+        earlier = Turn.objects.filter(conversation=self._turn.conversation_id)
+        kept = earlier.exclude(history_json="").order_by("-created_at")
+        texts = list(kept.values_list("history_json", flat=True)[:HISTORY_TURNS])
+        return [library.PastTurn.from_dict(json.loads(text)) for text in reversed(texts)]
+
+    def _ending(self, work: library.Turn) -> Ending:
+        outcome = work.outcome
+        assert outcome is not None and outcome.policy is not None
+        policy = without_found_secrets(outcome.policy, work.hooks.ctx)
+        changes: dict[str, Any] = {
+            "answer": outcome.answer,
+            "answered_by": outcome.answered_by or "",
+            "results_json": dump(outcome.results),
+            "policy_json": dump(policy.to_dict()),
+        }
+        if outcome.past_turn is not None:
+            changes["history_json"] = json.dumps(
+                replace(outcome.past_turn, policy=policy).to_dict()
+            )
+        closing: Event = {"type": "answer", "text": outcome.answer}
+        if outcome.staged is not None:
+            expires_at = timezone.now() + timedelta(seconds=settings.MANGO_APPROVAL_SECONDS)
+            staged = describe_staged(
+                outcome.staged, outcome.answer, work.hooks.ctx.clock, expires_at
+            )
+            closing = {"type": "approval_required", **staged}
+            changes |= {
+                "approval_json": dump(staged),
+                "approval_expires_at": expires_at,
+                "paused_json": json.dumps(outcome.paused),
+            }
+        details = {
+            **outcome.details,
+            "memory_hits": outcome.memory_hits,
+            "tool_calls_made": outcome.tool_calls_made,
+            "retries_made": outcome.retries_made,
+        }
+        return Ending(status=outcome.status, changes=changes, events=[closing], details=details)
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]

@@ -1,0 +1,51 @@
+"""Tells waiters in this process, on any loop, to look again.
+
+A wake-up carries nothing, so none can be lost or overflow. Waiters also look again at intervals,
+which is how they learn of changes made by other processes.
+"""
+
+import asyncio
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_lock = threading.Lock()
+_waiters: dict[str, set["Waiter"]] = {}
+
+
+class Waiter:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        with suppress(RuntimeError):  # Its loop has closed.
+            self._loop.call_soon_threadsafe(self._woken.set)
+
+    async def wait(self, seconds: float) -> None:
+        """Returns at once if a wake-up came since the last wait."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()
+        self._woken.clear()
+
+
+@contextmanager
+def listen(kind: str, key: object) -> Iterator[Waiter]:
+    topic, waiter = f"{kind}:{key}", Waiter()
+    with _lock:
+        _waiters.setdefault(topic, set()).add(waiter)
+    try:
+        yield waiter
+    finally:
+        with _lock:
+            _waiters[topic].discard(waiter)
+            if not _waiters[topic]:
+                del _waiters[topic]
+
+
+def wake(kind: str, key: object) -> None:
+    with _lock:
+        waiters = list(_waiters.get(f"{kind}:{key}", ()))
+    for waiter in waiters:
+        waiter.wake()

@@ -1,0 +1,86 @@
+"""Follows a whole conversation, so that every tab sees what any of them asks or approves."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from datetime import datetime
+from uuid import UUID
+
+from django.utils import timezone
+
+from agent import wakeups
+from agent.access import own_conversation, own_turn
+from agent.errors import InvalidRequest
+from agent.models import Turn
+from agent.orm import in_orm
+from agent.turns.endings import settled
+from agent.turns.follow import follow
+from agent.turns.journal import Event
+
+POLL_SECONDS = 2.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Position:
+    """How far a client has read: to event `after` of `turn`, and every turn begun by `since`."""
+
+    user_id: int
+    session_id: UUID
+    since: datetime
+    turn: Turn | None = None
+    after: int = 0
+
+
+def position_in(turn: Turn, user_id: int, after: int = 0) -> Position:
+    return Position(
+        user_id=user_id,
+        session_id=turn.conversation_id,
+        since=turn.created_at,
+        turn=turn,
+        after=after,
+    )
+
+
+def find_position(
+    user_id: int, *, session_id: str = "", turn_id: str = "", after: int = 0
+) -> Position:
+    """Without a turn, a conversation is joined at the start of its live turn, or at its end."""
+    if turn_id:
+        return position_in(own_turn(user_id, turn_id), user_id, after)
+    if not session_id:
+        raise InvalidRequest("Give the turn_id or the session_id to follow.")
+    now = timezone.now()
+    conversation = own_conversation(user_id, session_id)
+    if live := conversation.turns.filter(status__in=Turn.LIVE).first():
+        return position_in(live, user_id)
+    return Position(user_id=user_id, session_id=conversation.pk, since=now)
+
+
+async def watch(position: Position) -> AsyncGenerator[Event, None]:
+    """Events from `position` on, without end. Raises `NotFound` once the conversation is gone."""
+    with wakeups.listen("person", position.user_id) as waiter:
+        while True:
+            if position.turn is not None:
+                async with aclosing(follow(position.turn, position.after)) as events:
+                    async for event in events:
+                        position = replace(position, after=event["number"])
+                        if event["type"] == "error":
+                            position = replace(position, turn=None)
+                        yield {**event, "session_id": str(position.session_id)}
+            while (following := await in_orm(_next, position)) is None:
+                await waiter.wait(POLL_SECONDS)
+            position = following
+
+
+def _next(position: Position) -> Position | None:
+    turns = own_conversation(position.user_id, position.session_id).turns.only(
+        "conversation", "owner", "status", "last_event", "created_at"
+    )
+    # The later turn is looked up first: by the time it exists, this one has had its last event.
+    later = turns.filter(created_at__gt=position.since).order_by("created_at").first()
+    current = turns.filter(pk=position.turn.pk).first() if position.turn else None
+    if current is not None:
+        current = settled(current)
+        if current.status == Turn.Status.RUNNING or current.last_event > position.after:
+            return position
+    return position_in(later, position.user_id) if later else None
