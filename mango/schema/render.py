@@ -49,7 +49,7 @@ def render_profile(
     """
     head = _heading(profile, values=values)
     tail = _index_lines(profile) if indexes else []
-    room = budget - sum(len(line) + 1 for line in (head, *tail))
+    room = budget - sum(len(line) + 1 for line in (head, *tail, " other fields: and 999 more"))
     fields = _listed(profile)
     ranked = sorted(fields, key=lambda f: (f.path not in focus, f.frequency < 0.05))
     # Fields start as bare paths on a shared line, and earn a line of their own while room lasts.

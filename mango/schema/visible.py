@@ -21,16 +21,12 @@ _visible: ProfileMemo[CollectionProfile | None] = ProfileMemo()
 
 def needs_own_sample(rule: Rule, whole: CollectionProfile | None) -> bool:
     """Whether dropping paths from the whole collection's profile would leave hidden data in it."""
-    if rule.rows is not None:
+    if rule.clauses:
         return True
     if whole is None or not rule.hidden:
         return False
     pooled = [*whole.maps, *(f.segments for f in whole.fields if f.format == "geojson")]
-    return any(_reaches_into(hidden, path) for hidden in _hidden_paths(rule) for path in pooled)
-
-
-def _hidden_paths(rule: Rule) -> list[tuple[str, ...]]:
-    return [tuple(path.split(".")) for path in rule.hidden]
+    return any(_reaches_into(hidden, path) for hidden in rule.hidden_keys for path in pooled)
 
 
 def _reaches_into(hidden: tuple[str, ...], path: tuple[str, ...]) -> bool:
@@ -104,7 +100,7 @@ def _names_withheld(text: str, collection: str, policy: Policy, names: frozenset
     """Whether a steward's text names a field or a collection that this Policy withholds."""
     spoken = f" {' '.join(split_identifier(text))} "
     rule = policy.rule(collection)
-    for path in _hidden_paths(rule) if rule else ():
+    for path in rule.hidden_keys if rule else ():
         if (leaf := " ".join(split_identifier(path[-1]))) and f" {leaf} " in spoken:
             return True
     for quoted, joined in _IDENTIFIER.findall(text):
