@@ -90,7 +90,7 @@ class Gateway:
             warnings += (_cut_warning(fetched, total),)
         return QueryResult(
             query=shown,
-            reading=shown.question or summarise_query(shown),
+            reading=shown.question or summarise_query(shown, self.clock),
             rows=rows,
             truncated=fetched.cut_by is not None,
             total=total,

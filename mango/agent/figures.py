@@ -23,7 +23,7 @@ _NOT_A_FIGURE = re.compile(
             rf"(?<![\d,.])\b{_DAYS}\s+(?:of\s+)?{_MONTH}(?:,?\s+{_YEAR}\b)?",
             rf"\b{_MONTH}\s+(?:{_YEAR}|{_DAYS}(?:,?\s+{_YEAR})?)\b(?![,.]\d)",
             rf"(?i:\b(?:in|for|of|since|during|until|from|to|and|or|year|Q[1-4]|H[12]))\s+{_YEAR}\b"
-            r"(?![,.]\d)",
+            r"(?![,.-]\d)",
             r"(?i:\b(?:top|bottom|first|last|past|next))\s+\d+\b(?![,.]\d)",
         ]
     ),

@@ -122,7 +122,7 @@ class ExplainQueryTool(DatabaseTool):
         return ToolResult(
             True,
             {
-                "steps": describe_query(prepared.shown),
+                "steps": describe_query(prepared.shown, gateway.clock),
                 "execution": asdict(plan),
                 "warnings": [warning.message for warning in prepared.warnings],
             },
