@@ -191,6 +191,8 @@ def _is_meant(period: Period, text: str, earlier: list[Period], clock: Clock) ->
         return bool(re.search(r"\b(?:in|over|within|during|for)\s+$", before, re.IGNORECASE))
     if period.name.startswith("on ") and words.isalpha():
         return bool(re.search(r"\b(?:for|from)\s+$", before, re.IGNORECASE))
+    if words in _ALSO_A_NAME and re.match(r"\s+[A-Z][a-z]", after):
+        return listed or bool(_STRONG_LEAD.search(before))
     if listed or _LEAD.search(before) or not re.fullmatch(r"[a-z]+|[qh]\d", words):
         return True
     if words in _ALSO_A_WORD | _ALSO_A_NAME:

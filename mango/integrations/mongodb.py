@@ -12,6 +12,7 @@ from pymongo.asynchronous.command_cursor import AsyncCommandCursor
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import OperationFailure, PyMongoError
 
+from mango.core import ejson
 from mango.core.background import BackgroundLoop
 from mango.core.errors import DatabaseUnavailable, MangoError, QueryError
 from mango.core.query import Document, Pipeline
@@ -301,15 +302,25 @@ async def _collections(db: Database) -> list[Any]:
     except OperationFailure as error:
         if error.code != UNAUTHORIZED:
             raise
-        return await _names_only(db)
+    return [await _with_collation(db, entry) for entry in await _names_only(db)]
+
+
+async def _with_collation(db: Database, entry: Document) -> Document:
+    """An account that may not list a collection's options can still see this one in a plan."""
+    with suppress(OperationFailure):
+        plan = await db.command("explain", {"find": entry["name"]}, verbosity="queryPlanner")
+        planner = plan["stages"][0].get("$cursor", {}) if "stages" in plan else plan
+        return {**entry, "options": {"collation": planner.get("queryPlanner", {}).get("collation")}}
+    return entry
 
 
 def _collection_info(entry: Mapping[str, Any]) -> CollectionInfo:
-    kind = entry.get("type")
+    kind, options = entry.get("type"), entry.get("options", {})
     return CollectionInfo(
         name=entry["name"],
         kind=kind if kind in ("view", "timeseries") else "collection",
-        time_field=entry.get("options", {}).get("timeseries", {}).get("timeField"),
+        time_field=options.get("timeseries", {}).get("timeField"),
+        collation=ejson.dumps(options["collation"]) if options.get("collation") else None,
     )
 
 

@@ -10,7 +10,6 @@ from mango.mql.operators import NEAR_OPERATORS
 from mango.mql.projection import conjuncts, projection_stages
 
 _DISTANCE = "__mango_distance"
-_POSITION = "__mango_position"
 
 
 def to_pipeline(query: Query) -> Pipeline:
@@ -19,8 +18,10 @@ def to_pipeline(query: Query) -> Pipeline:
     if query.distinct_field:
         direction = (query.sort or {}).get(query.distinct_field, 1)
         stages += _distinct(query.distinct_field, direction)
+    elif query.sort and "$natural" in query.sort:
+        stages = _in_stored_order(stages, query.sort["$natural"], query.limit)
     elif query.sort:
-        stages += _sort(query.sort)
+        stages.append({"$sort": query.sort})
     if query.limit:
         stages.append({"$limit": query.limit})
     if query.operation == "count":
@@ -68,14 +69,18 @@ def _geo_near(path: str, condition: Mapping[str, Any], others: list[Document]) -
     return {"$geoNear": body}
 
 
-def _sort(keys: Document) -> Pipeline:
-    if "$natural" not in keys:
-        return [{"$sort": keys}]
-    # A view has no record ids, and falls back on _id.
+def _in_stored_order(stages: Pipeline, direction: int, limit: int | None) -> Pipeline:
+    # A pipeline takes no hint. This copy keeps a filter from reading through an index instead.
+    stages = [{"$replaceWith": {"$mergeObjects": ["$$ROOT", {}]}}, *stages]
+    if direction == 1:
+        return stages
+    rows = {"$lastN": {"input": "$$ROOT", "n": limit}} if limit else {"$push": "$$ROOT"}
     return [
-        {"$set": {_POSITION: {"$meta": "recordId"}}},
-        {"$sort": {_POSITION: keys["$natural"], "_id": keys["$natural"]}},
-        {"$unset": _POSITION},
+        *stages,
+        {"$group": {"_id": None, "rows": rows}},
+        {"$set": {"rows": {"$reverseArray": "$rows"}}},
+        {"$unwind": "$rows"},
+        {"$replaceWith": "$rows"},
     ]
 
 

@@ -32,7 +32,7 @@ def summarise_query(query: Query, clock: Clock | None = None) -> str:
     if filters:
         subject += f" where {' and '.join(filters)}"
     line = _headline(stages[0], subject, words) if stages else None
-    rest = [stage for stage in stages[bool(line) :] if not _only_picks_columns(stage)]
+    rest = [stage for stage in stages[1:] if not _only_picks_columns(stage)] if line else stages
     line = line or subject
     steps = _steps(rest, words)
     while steps and len(line) + len(steps[0]) < _LONGEST_SUMMARY:

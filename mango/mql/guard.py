@@ -65,13 +65,14 @@ def _walk(query: Query) -> set[str]:
         _filter(query.filter)
     if query.projection is not None:
         _find_projection(query.projection)
-    if query.sort:
+    if query.sort is not None:
         _sort(query.sort, natural=query.operation == "find")
     if query.operation == "distinct" or query.distinct_field is not None:
         _distinct_field(query.distinct_field)
     if query.limit is not None and (not _is_whole(query.limit) or query.limit < 0):
         raise QueryError("'limit' must be a positive whole number. Leave it out for no limit.")
-    for number, stage in enumerate(_stages(query.pipeline or [], may_make_rows=False), start=1):
+    pipeline = [] if query.pipeline is None else query.pipeline
+    for number, stage in enumerate(_stages(pipeline, may_make_rows=False), start=1):
         if number > MAX_STAGES:
             raise too_large(f"has more than {MAX_STAGES} stages")
         if (joined := joined_collection(stage)) is not None:

@@ -78,11 +78,12 @@ SYSTEM_VARIABLES = frozenset(
 
 _WRITES = _names("out merge")
 _JAVASCRIPT = _names("where function accumulator code")
-_ATLAS = _names("search searchMeta vectorSearch")
+_ATLAS = _names("rankFusion search searchBeta searchMeta vectorSearch")
 _ABOUT_THE_SERVER = _names(
     """changeStream changeStreamSplitLargeEvent collStats currentOp indexStats listCatalog
     listLocalSessions listSampledQueries listSearchIndexes listSessions planCacheStats
-    querySettings queryStats shardedDataDistribution"""
+    listCachedAndActiveUsers listClusterCatalog operationMetrics querySettings queryStats
+    shardedDataDistribution"""
 )
 
 REFUSALS = {

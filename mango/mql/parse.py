@@ -141,7 +141,7 @@ def _sort(value: Any) -> Any:
                     keys.update(item)
                 case _:
                     raise QueryError('Write a sort as {"field": -1}, naming each field once.')
-        value = keys
+        value = keys or None
     if not isinstance(value, dict):
         return value
     return {
