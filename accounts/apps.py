@@ -1,8 +1,25 @@
 from django.apps import AppConfig
+from django.contrib.admin import apps as admin_apps
+from django.db.models.signals import post_migrate
 from django.utils.translation import gettext_lazy as _
 
 
 class AccountsConfig(AppConfig):
+    default = True
     name = "accounts"
     verbose_name = _("People and access")
     default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from accounts import budgets, checks  # noqa: F401
+        from accounts.audit import changes, sign_ins  # noqa: F401
+        from accounts.roles import create_built_in_groups
+
+        post_migrate.connect(create_built_in_groups, sender=self)
+
+
+class AdminConfig(admin_apps.AdminConfig):
+    """Takes the place of `django.contrib.admin` in INSTALLED_APPS."""
+
+    default = False
+    default_site = "accounts.admin_site.MangoAdminSite"

@@ -9,7 +9,7 @@ from pymongo import MongoClient
 from mango_site.mongod import LocalMongod
 from tests.support.scripted_model import ScriptedModel
 
-pytest_plugins = ["tests.support.installation", "tests.support.browser"]
+pytest_plugins = ["tests.support.cast", "tests.support.installation", "tests.support.browser"]
 
 
 @pytest.fixture(autouse=True)

@@ -1,3 +1,18 @@
+from accounts.models.audit import AuditEvent, AuditScope
+from accounts.models.credentials import ApiToken, SignInLink
+from accounts.models.grants import BuiltInGroup, Grant
+from accounts.models.limits import Budget, Tally, TokensSpent
 from accounts.models.user import User
 
-__all__ = ["User"]
+__all__ = [
+    "ApiToken",
+    "AuditEvent",
+    "AuditScope",
+    "Budget",
+    "BuiltInGroup",
+    "Grant",
+    "SignInLink",
+    "Tally",
+    "TokensSpent",
+    "User",
+]

@@ -1,6 +1,7 @@
 """The person who asks."""
 
 from functools import cache
+from typing import Any
 from zoneinfo import available_timezones
 
 from django.contrib.auth.models import AbstractUser
@@ -9,7 +10,10 @@ from django.db import models
 from django.utils.dates import WEEKDAYS
 from django.utils.translation import gettext_lazy as _
 
+from mango.access.row_filter import PolicyError, decode, is_operators
 from mango.core.clock import Clock
+
+ENTER_ADMIN = "accounts.enter_admin"
 
 
 @cache
@@ -25,11 +29,27 @@ def validate_time_zone(name: str) -> None:
         )
 
 
+def validate_attributes(attributes: Any) -> None:
+    if not isinstance(attributes, dict):
+        raise ValidationError(_('Attributes are names with values, such as {"region": "EU"}.'))
+    for name, value in attributes.items():
+        try:
+            decoded = decode(value)
+        except PolicyError as error:
+            raise ValidationError(f"{name}: {error}") from error
+        if any(map(is_operators, decoded if isinstance(decoded, list) else [decoded])):
+            raise ValidationError(
+                _("%(name)s must be a value or a list of values, not a condition."),
+                params={"name": name},
+            )
+
+
 class User(AbstractUser):
     attributes = models.JSONField(
         _("attributes"),
         default=dict,
         blank=True,
+        validators=[validate_attributes],
         help_text=_('Values that row filters refer to, such as {"region": "EU"}.'),
     )
     time_zone = models.CharField(
@@ -55,6 +75,11 @@ class User(AbstractUser):
         verbose_name = _("person")
         verbose_name_plural = _("people")
         ordering = ["username"]
+        permissions = [("enter_admin", "Can enter the admin")]
+
+    @property
+    def may_enter_admin(self) -> bool:
+        return self.is_active and (self.is_staff or self.has_perm(ENTER_ADMIN))
 
     def clock(self) -> Clock:
         return Clock(time_zone=self.time_zone, week_start=self.week_start)

@@ -1,0 +1,80 @@
+"""Writes every group and person as an access file. It holds no password or token."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+from django.contrib.auth.models import Group, Permission
+
+from accounts.access_file.parse import USER_FLAGS, USER_TEXTS, WEEKDAYS
+from accounts.audit.changes import permission_name
+from accounts.budgets import budget_of
+from accounts.models import Grant, User
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Text is quoted unless it plainly is no number or date, in any version of YAML."""
+        style = None if re.fullmatch(r"[^\W\d][\w .@/+*-]*|\$\w+", text) else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def export_access() -> str:
+    held = ("grants__source",)
+    groups = Group.objects.order_by("name").prefetch_related(*held, "permissions__content_type")
+    users = User.objects.prefetch_related(*held, "groups", "user_permissions__content_type")
+    data = {
+        "groups": {group.name: _group(group) for group in groups},
+        "users": {user.username: _user(user) for user in users},
+    }
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def _group(group: Group) -> dict[str, Any]:
+    entry: dict[str, Any] = {}
+    if group.permissions.all() or hasattr(group, "built_in"):
+        entry["permissions"] = _names(group.permissions.all())
+    if (budget := budget_of(group)) is not None:
+        entry["daily_token_budget"] = budget
+    if grants := [_grant(grant) for grant in group.grants.all()]:
+        entry["grants"] = grants
+    return entry
+
+
+def _user(user: User) -> dict[str, Any]:
+    blank = User()
+    entry: dict[str, Any] = {
+        key: getattr(user, name)
+        for key, name in (USER_FLAGS | {name: name for name in USER_TEXTS}).items()
+        if getattr(user, name) != getattr(blank, name)
+    }
+    optional = {
+        "week_start": WEEKDAYS[user.week_start] if user.week_start else None,
+        "groups": sorted(group.name for group in user.groups.all()),
+        "attributes": user.attributes,
+        "permissions": _names(user.user_permissions.all()),
+        "grants": [_grant(grant) for grant in user.grants.all()],
+    }
+    return entry | {key: value for key, value in optional.items() if value}
+
+
+def _grant(grant: Grant) -> dict[str, Any]:
+    entry: dict[str, Any] = {"source": grant.source.name, "collection": grant.collection}
+    if grant.rows:
+        entry["rows"] = grant.row_filter
+    if grant.hidden_paths:
+        entry["hide"] = grant.hidden_paths
+    if not grant.enabled:
+        entry["enabled"] = False
+    return entry
+
+
+def _names(permissions: Iterable[Permission]) -> list[str]:
+    return sorted(map(permission_name, permissions))

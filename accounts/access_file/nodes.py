@@ -1,0 +1,202 @@
+"""Reads YAML node by node, so that every fault has a line and no word changes its meaning."""
+
+import codecs
+import json
+import math
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import yaml
+from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from mango.core import ejson
+from mango.core.errors import MangoError
+from mango.core.suggest import did_you_mean
+
+MAX_DEPTH = 40
+MAX_VALUES = 1_000_000
+NULLS = ("", "~", "null", "Null", "NULL")
+FLAGS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
+# In capitals these are Norway and Ontario. Otherwise, YAML versions disagree about them.
+AMBIGUOUS = ("yes", "Yes", "YES", "no", "No", "on", "On", "off", "Off", "OFF")
+INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,18})")
+DECIMAL = re.compile(
+    r"[-+]?((0|[1-9][0-9]*)\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|-?[1-9][eE][-+]?\d+"
+)
+DATE = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d.*)?")
+ENCODINGS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+class AccessFileError(MangoError):
+    code = "invalid_access_file"
+
+    def __init__(self, faults: list[str]) -> None:
+        listed = "".join(f"\n  {fault}" for fault in faults)
+        super().__init__(f"Nothing was changed. Mend the file and apply it again:{listed}")
+        self.faults = faults
+
+
+class _Loader(yaml.BaseLoader):
+    """Marks quoted scalars, and leaves the meaning of the others to `Reader`."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        return "plain" if kind is ScalarNode and implicit[0] else "as-written"
+
+
+def _decode(data: bytes) -> str:
+    encoding = next((name for marks, name in ENCODINGS if data.startswith(marks)), "utf-8")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise AccessFileError([f"line {line}: this is not UTF-8 text. Save it as UTF-8."]) from None
+
+
+def compose(content: str | bytes) -> Node | None:
+    text = (_decode(content) if isinstance(content, bytes) else content).lstrip("\ufeff")
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        # JSON may be indented with tabs, which YAML forbids.
+        text = text.replace("\t", " ")
+    try:
+        root: Node | None = yaml.compose(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        hint = ' Put a value that starts with * in quotes: "*".' if "alias" in str(error) else ""
+        hint = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else hint
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        line = mark.line + 1 if mark else 1
+        raise AccessFileError([f"line {line}: this is not YAML ({problem}).{hint}"]) from None
+    except (yaml.YAMLError, RecursionError):
+        problem = "it holds control characters or nests too deeply. Save it as UTF-8 text."
+        raise AccessFileError([problem]) from None
+    return root
+
+
+def is_null(node: Node) -> bool:
+    return node.tag == "plain" and node.value in NULLS
+
+
+class Reader:
+    """Collects faults and reads on, giving an empty value in place of a bad one."""
+
+    def __init__(self) -> None:
+        self.faults: list[tuple[int, str]] = []
+        self._values_left = MAX_VALUES
+
+    def fault(self, node: Node, message: str) -> None:
+        self.faults.append((node.start_mark.line + 1, message))
+
+    def raise_faults(self) -> None:
+        if self.faults:
+            faults = sorted(dict.fromkeys(self.faults), key=lambda fault: fault[0])
+            raise AccessFileError([f"line {line}: {message}" for line, message in faults])
+
+    def mapping(
+        self, node: Node | None, where: str, known: Collection[str] | None = None, depth: int = 0
+    ) -> dict[str, Node]:
+        if node is None or is_null(node):
+            return {}
+        self._spend(node, depth)
+        if not isinstance(node, MappingNode):
+            self.fault(node, f"{where} must be names with values, as in 'name: value'.")
+            return {}
+        merged: dict[str, Node] = {}
+        own: dict[str, Node] = {}
+        for key, value in node.value:
+            name = self.text(key, f"a key in {where}")
+            if name in own:
+                self.fault(key, f"{where} has {name!r} twice. Keep one.")
+            elif name == "<<" and key.tag == "plain":
+                for part in value.value if isinstance(value, SequenceNode) else [value]:
+                    merged = self.mapping(part, where, known, depth + 1) | merged
+            elif known is not None and name not in known:
+                hint = did_you_mean(name, list(known)) or f" Use {', '.join(known)}."
+                self.fault(key, f"{where} has the unknown key {name!r}.{hint}")
+            elif name:
+                own[name] = value
+        return merged | own
+
+    def items(self, node: Node | None, where: str) -> list[Node]:
+        if node is None or is_null(node):
+            return []
+        if not isinstance(node, SequenceNode):
+            self.fault(node, f"{where} must be a list, as in [one, two].")
+            return []
+        return list(node.value)
+
+    def names(self, node: Node | None, where: str) -> dict[str, Node]:
+        """A list of texts, or one alone, each with its node."""
+        alone = isinstance(node, ScalarNode) and not is_null(node)
+        nodes = [node] if node is not None and alone else self.items(node, where)
+        return {name: item for item in nodes if (name := self.text(item, f"an item of {where}"))}
+
+    def text(self, node: Node, where: str, *, may_be_empty: bool = False) -> str:
+        """As written, so that a person may be called 007, no or 2024."""
+        if not isinstance(node, ScalarNode):
+            self.fault(node, f"{where} must be text.")
+            return ""
+        if not node.value and not may_be_empty:
+            self.fault(node, f"{where} is empty.")
+        try:
+            # JSON writes a character beyond U+FFFF as two escapes, which YAML leaves apart.
+            text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            text = "\0"
+        if "\0" in text:
+            self.fault(node, f"{where} holds a character that is not text.")
+            return ""
+        return text
+
+    def flag(self, node: Node, where: str) -> bool:
+        word = self.text(node, where).lower()
+        if word and word not in FLAGS:
+            self.fault(node, f"{where} must be true or false.")
+        return FLAGS.get(word, False)
+
+    def value(self, node: Node, where: str, depth: int = 0) -> Any:
+        """Extended JSON data, for a row filter or an attribute."""
+        self._spend(node, depth)
+        if node.tag not in ("plain", "as-written", "tag:yaml.org,2002:str"):
+            self.fault(node, f"{where} has a YAML tag. Write the plain value, or Extended JSON.")
+        if isinstance(node, SequenceNode):
+            return [self.value(item, where, depth + 1) for item in node.value]
+        if isinstance(node, MappingNode):
+            entries = self.mapping(node, where, depth=depth)
+            return {name: self.value(item, where, depth + 1) for name, item in entries.items()}
+        text = self.text(node, where, may_be_empty=True)
+        return self._plain(node, text, where) if node.tag == "plain" else text
+
+    def _plain(self, node: Node, text: str, where: str) -> Any:
+        if not text:
+            self.fault(node, f"{where} has a name with no value. Put a space after each colon.")
+        if text in NULLS:
+            return None
+        if text in AMBIGUOUS:
+            self.fault(node, f'{where}: {text} is ambiguous. Write true, false or "{text}".')
+        if text.lower() in ("true", "false"):
+            return FLAGS[text.lower()]
+        if INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63:
+            return int(text)
+        if DECIMAL.fullmatch(text) and math.isfinite(float(text)):
+            return float(text)
+        if DATE.fullmatch(text):
+            try:
+                moment = datetime.fromisoformat(text)
+                return ejson.to_json(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+            except (ValueError, OverflowError):
+                self.fault(node, f'{where}: {text} is no date. If it is text, write "{text}".')
+        return text
+
+    def _spend(self, node: Node, depth: int) -> None:
+        """An alias can refer to itself, or multiply a small file into a huge one."""
+        self._values_left -= 1
+        if depth > MAX_DEPTH or self._values_left < 0:
+            self.fault(node, "this nests too deeply or repeats too often. Check its aliases.")
+            self.raise_faults()

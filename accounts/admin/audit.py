@@ -1,0 +1,112 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.core.handlers.asgi import ASGIRequest
+from django.db.models import QuerySet
+from django.http import HttpRequest, StreamingHttpResponse
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import ModelAdmin
+from unfold.decorators import display
+from unfold.views import ChangeList
+
+from accounts.audit.log import record
+from accounts.audit.reading import csv_chunks, events_for, stream_csv
+from accounts.models import AuditEvent
+from accounts.visit import signed_in
+
+Kind = AuditEvent.Kind
+WITHHELD = _("Withheld: it may hold data outside your own access.")
+COLOURS = {Kind.DENIAL: "danger", Kind.FAILURE: "warning", Kind.CHANGE: "info"}
+
+
+class AuditList(ChangeList):  # type: ignore[misc]
+    def get_ordering_field(self, field_name: str) -> Any:
+        """Django would sort by any column that the address names, and an order tells of values."""
+        return field_name if field_name in AuditAdmin.sortable_by else None
+
+
+@admin.register(AuditEvent)
+class AuditAdmin(ModelAdmin):  # type: ignore[misc]
+    icon, order = "history", 5
+    list_display = ["time", "shown_kind", "actor", "source", "what", "rows"]
+    sortable_by = ["actor", "source"]
+    list_filter = ["kind", "at", "source"]
+    list_before_template = "accounts/admin/audit_export.html"
+    search_fields = ["actor", "summary", "shown_detail", "turn_id"]
+    show_full_result_count = False
+    actions = None
+    fields = [
+        "at",
+        "kind",
+        "actor",
+        "source",
+        "summary",
+        "whole_detail",
+        "rows",
+        "turn_id",
+        "address",
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.export_view)
+        return [path("export.csv", view, name="accounts_auditevent_export"), *super().get_urls()]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEvent]:
+        return events_for(signed_in(request))
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[AuditList]:
+        return AuditList
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would filter on any column that the address names, withheld ones too."""
+        return lookup.partition("__")[0] in ("kind", "at", "source", "actor", "turn_id")
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: AuditEvent | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: AuditEvent | None = None) -> bool:
+        return False
+
+    def export_view(self, request: HttpRequest) -> StreamingHttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        try:
+            events = self.get_changelist_instance(request).queryset
+        except IncorrectLookupParameters as error:
+            raise BadRequest("The audit log has no such filter.") from error
+        record(Kind.EXPORT, "Exported the audit log")
+        return StreamingHttpResponse(
+            stream_csv(events) if isinstance(request, ASGIRequest) else csv_chunks(events),
+            content_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": 'attachment; filename="mango-audit.csv"'},
+        )
+
+    @admin.display(description=_("time (UTC)"))
+    def time(self, event: AuditEvent) -> str:
+        return format_html("<time>{}</time>", f"{event.at:%Y-%m-%d %H:%M:%S}")
+
+    @display(description=_("kind"), label=COLOURS)  # type: ignore[untyped-decorator]
+    def shown_kind(self, event: AuditEvent) -> tuple[str, str]:
+        return event.kind, event.get_kind_display()
+
+    @admin.display(description=_("what"))
+    def what(self, event: Any) -> str:
+        detail = WITHHELD if event.withheld else Truncator(event.shown_detail).chars(140)
+        return format_html('<div>{}<div class="aside">{}</div></div>', event.summary, detail)
+
+    @admin.display(description=_("detail"))
+    def whole_detail(self, event: Any) -> str:
+        detail = WITHHELD if event.withheld else event.shown_detail
+        return format_html('<div class="code">{}</div>', detail)
+
+    @admin.display(description=_("rows"))
+    def rows(self, event: Any) -> str:
+        return "" if event.shown_rows is None else f"{event.shown_rows:,}"

@@ -1,0 +1,93 @@
+"""What the admin pages for people, groups and grants share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import Permission
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminTextareaWidget
+
+from accounts.access_file.nodes import AccessFileError, Reader, compose
+from accounts.access_file.parse import rows_as_text
+from accounts.audit.log import record
+from accounts.authority import within_authority
+from accounts.models import AuditEvent
+from accounts.visit import signed_in
+from mango.core.errors import AccessDenied
+
+
+class AccessAdmin(ModelAdmin):  # type: ignore[misc]
+    """Keeps every change within what the administrator who makes it holds."""
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._guarded(super().changeform_view, request, *args, **kwargs)
+
+    def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._guarded(super().changelist_view, request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._guarded(super().delete_view, request, *args, **kwargs)
+
+    def _guarded(
+        self, view: Callable[..., HttpResponse], request: HttpRequest, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if request.method != "POST":
+            return view(request, *args, **kwargs)
+        try:
+            with within_authority(signed_in(request)):
+                return view(request, *args, **kwargs)
+        except AccessDenied as denial:
+            # Reading the messages discards them, and they tell of a success that was undone.
+            list(messages.get_messages(request))
+            messages.error(request, denial.message)
+            record(AuditEvent.Kind.DENIAL, "Tried a change beyond their own access")
+            return redirect(request.get_full_path())
+
+    def page(self, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
+        context = {**self.admin_site.each_context(request), "opts": self.opts, **context}
+        return TemplateResponse(request, f"accounts/admin/{template}.html", context)
+
+
+class StructuredField(forms.CharField):
+    """JSON or YAML, read exactly as in the access file."""
+
+    def __init__(self, **options: Any) -> None:
+        widget = UnfoldAdminTextareaWidget({"rows": 3, "class": "code", "spellcheck": "false"})
+        super().__init__(required=False, widget=widget, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return value if isinstance(value, str) else rows_as_text(value or None)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool(self.prepare_value(initial) != (data or "").strip())
+
+    def clean(self, value: Any) -> Any:
+        text, reader = super().clean(value), Reader()
+        if not text:
+            return None
+        try:
+            root = compose(text)
+            data = reader.value(root, str(self.label)) if root else None
+            reader.raise_faults()
+        except AccessFileError as error:
+            raise ValidationError(list(error.faults)) from error
+        if not isinstance(data, dict):
+            raise ValidationError("Write names with values, such as {region: EU}.")
+        return data
+
+
+class PermissionsField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, obj: Permission) -> str:
+        return obj.name
+
+
+def useful_permissions() -> QuerySet[Permission]:
+    unused = Permission.objects.filter(content_type__app_label__in=["contenttypes", "sessions"])
+    return Permission.objects.exclude(pk__in=unused)

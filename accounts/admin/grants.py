@@ -1,0 +1,100 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, JsonResponse
+from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from unfold.widgets import UnfoldAdminTextareaWidget
+
+from accounts.access_file.parse import rows_as_text
+from accounts.admin.base import AccessAdmin, StructuredField
+from accounts.models import Grant
+from accounts.provider import AccessProvider
+from accounts.review import grant_warnings, known_fields
+from accounts.visit import signed_in
+from agent.models import Source
+from mango.access.paths import hidden_path
+from mango.access.policy import Policy
+
+
+def grants_table(grants: Any, holder_query: str) -> str:
+    """A holder's grants, each linked to the one page on which grants are edited and checked."""
+    add_url = f"{reverse('admin:accounts_grant_add')}?{holder_query}"
+    context = {"grants": grants.select_related("source"), "add_url": add_url}
+    return render_to_string("accounts/admin/grants.html", context)
+
+
+def _own_policy(request: HttpRequest, source: Source) -> Policy:
+    return AccessProvider().load_principal(signed_in(request).pk, source).policy
+
+
+class GrantForm(forms.ModelForm):  # type: ignore[type-arg]
+    rows = StructuredField(label=_("Row filter"), help_text=Grant._meta.get_field("rows").help_text)
+
+    class Meta:
+        model = Grant
+        fields = ["group", "user", "source", "collection", "rows", "hide", "enabled"]
+        widgets = {"hide": UnfoldAdminTextareaWidget({"rows": 3, "class": "code"})}
+
+    class Media:
+        js = [forms.Script("js/grant-picker.js", type="module")]
+
+    def clean_rows(self) -> str:
+        return rows_as_text(self.cleaned_data["rows"])
+
+    def clean_hide(self) -> str:
+        return "\n".join(Grant(hide=self.cleaned_data["hide"]).hidden_paths)
+
+
+@admin.register(Grant)
+class GrantAdmin(AccessAdmin):
+    icon, order = "key", 3
+    form = GrantForm
+    change_form_after_template = "accounts/admin/grant_picker.html"
+    list_display = ["holder_name", "source", "collection", "shown_rows", "hidden", "enabled"]
+    list_filter = ["source", "group", "enabled"]
+    list_select_related = ["group", "user", "source"]
+    search_fields = ["group__name", "user__username", "collection", "rows", "hide"]
+    fieldsets = [
+        (_("Who"), {"fields": ["group", "user", "enabled"]}),
+        (_("Which data"), {"fields": ["source", "collection", "rows", "hide"]}),
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.fields_view)
+        return [path("fields/", view, name="accounts_grant_fields"), *super().get_urls()]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        sources = Source.objects.values_list("pk", flat=True)[:2]
+        only = {"source": sources[0]} if len(sources) == 1 else {}
+        return {**only, **super().get_changeform_initial_data(request)}
+
+    def fields_view(self, request: HttpRequest) -> JsonResponse:
+        if not (self.has_add_permission(request) or self.has_change_permission(request)):
+            raise PermissionDenied
+        source_id = request.GET.get("source", "")
+        source = get_object_or_404(Source, pk=source_id[:18] if source_id.isdecimal() else 0)
+        known = known_fields(source, _own_policy(request, source))
+        return JsonResponse({name: [*map(hidden_path, fields)] for name, fields in known.items()})
+
+    def save_model(self, request: HttpRequest, obj: Grant, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        for _grant, warning in grant_warnings([obj], _own_policy(request, obj.source)):
+            messages.warning(request, warning)
+
+    @admin.display(description=_("holder"))
+    def holder_name(self, grant: Grant) -> str:
+        return (_("%s (group)") if grant.group else _("%s (person)")) % grant.holder
+
+    @admin.display(description=_("rows"))
+    def shown_rows(self, grant: Grant) -> str:
+        return format_html("<code>{}</code>", grant.rows) if grant.rows else str(_("Every row"))
+
+    @admin.display(description=_("hidden fields"))
+    def hidden(self, grant: Grant) -> str:
+        return ", ".join(grant.hidden_paths)

@@ -1,0 +1,191 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.widgets import FilteredSelectMultiple
+from django.contrib.auth.forms import UsernameField
+from django.contrib.auth.models import Group, Permission
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminSelectWidget
+
+from accounts.admin.base import AccessAdmin, PermissionsField, StructuredField, useful_permissions
+from accounts.admin.grants import grants_table
+from accounts.authority import may_manage
+from accounts.effective import effective_access
+from accounts.forms import time_zone_field
+from accounts.models import User
+from accounts.provider import AccessProvider
+from accounts.roles import ASKERS
+from accounts.sign_in_links import DEFAULT_HOURS, make_sign_in_link
+from accounts.visit import signed_in
+from mango.core.errors import AccessDenied
+
+
+class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
+    groups = forms.ModelMultipleChoiceField(
+        Group.objects.order_by("name"),
+        required=False,
+        widget=UnfoldAdminCheckboxSelectMultipleWidget,
+        help_text=_("A person has the permissions and the grants of all their groups."),
+    )
+    attributes = StructuredField(
+        label=_("Attributes"), help_text=User._meta.get_field("attributes").help_text
+    )
+    time_zone = time_zone_field(widget=UnfoldAdminSelectWidget, initial="UTC")
+    user_permissions = PermissionsField(
+        useful_permissions(),
+        label=_("Permissions"),
+        required=False,
+        widget=FilteredSelectMultiple(_("permissions"), False),
+    )
+
+    class Meta:
+        model = User
+        fields = ["username"]
+        field_classes = {"username": UsernameField}
+
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        others = User.objects.exclude(pk=self.instance.pk)
+        if "username" in self.changed_data and others.filter(username__iexact=name).exists():
+            raise ValidationError(_("Someone already has that name."))
+        return name
+
+    def clean_attributes(self) -> dict[str, Any]:
+        return self.cleaned_data["attributes"] or {}
+
+
+@admin.register(User)
+class PersonAdmin(AccessAdmin):
+    icon, order = "person", 1
+    form = PersonForm
+    change_form_outer_before_template = "accounts/admin/person_tools.html"
+    list_display = ["username", "email", "roles", "is_active", "last_login", "access_link"]
+    list_filter = ["groups", "is_active", "is_superuser"]
+    search_fields = ["username", "first_name", "last_name", "email"]
+    readonly_fields = ["own_grants"]
+    actions = ["deactivate"]
+
+    def get_urls(self) -> list[URLPattern]:
+        admin_view = self.admin_site.admin_view
+        return [
+            path("<int:pk>/access/", admin_view(self.access_view), name="accounts_user_access"),
+            path(
+                "<int:pk>/link/",
+                admin_view(require_POST(self.link_view)),
+                name="accounts_user_link",
+            ),
+            *super().get_urls(),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        people: QuerySet[User] = super().get_queryset(request)
+        return people.prefetch_related("groups")
+
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> list[Any]:
+        identity = (None, {"fields": ["username", "first_name", "last_name", "email"]})
+        if obj is None:
+            return [identity, (_("Access"), {"fields": ["groups", "attributes", "time_zone"]})]
+        grants = ["own_grants"] if request.user.has_perm("accounts.view_grant") else []
+        extra = ["is_superuser", "is_staff", "user_permissions"]
+        return [
+            identity,
+            (_("Access"), {"fields": ["is_active", "groups", "attributes", *grants]}),
+            (_("Preferences"), {"fields": ["time_zone", "week_start", "review_queries"]}),
+            (_("Further powers"), {"fields": extra, "classes": ["collapse"]}),
+        ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
+        # Nobody locks themselves out, so there is always a superuser left.
+        own = ["is_active", "is_superuser"] if obj == request.user else []
+        return [*self.readonly_fields, *own]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"groups": list(Group.objects.filter(built_in__name=ASKERS))}
+
+    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        allowed = super().has_change_permission(request, obj)
+        return bool(allowed and (obj is None or may_manage(signed_in(request), obj)))
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        allowed = super().has_delete_permission(request, obj) and obj != request.user
+        return bool(allowed and (obj is None or may_manage(signed_in(request), obj)))
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        if not change:
+            obj.set_unusable_password()
+        super().save_model(request, obj, form, change)
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> Any:
+        context = {"title": _("Invite a person"), "show_save_and_add_another": False}
+        return super().add_view(request, form_url, {**context, "show_save_and_continue": False})
+
+    def response_add(self, request: HttpRequest, obj: User, post_url_continue: Any = None) -> Any:
+        if "_popup" in request.POST:
+            return super().response_add(request, obj, post_url_continue)
+        return self._link_page(request, obj)
+
+    def link_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        person = get_object_or_404(User, pk=pk)
+        if not self.has_change_permission(request, person):
+            raise PermissionDenied
+        try:
+            return self._link_page(request, person)
+        except AccessDenied as denial:
+            messages.error(request, denial.message)
+            return redirect("admin:accounts_user_change", pk)
+
+    def _link_page(self, request: HttpRequest, person: User) -> HttpResponse:
+        return self.page(
+            request,
+            "link",
+            title=_("Sign-in link for %s") % person,
+            original=person,
+            link=make_sign_in_link(person, made_by=signed_in(request)),
+            hours=DEFAULT_HOURS,
+            has_data=AccessProvider().sources(person.pk).exists(),
+        )
+
+    def access_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        person = get_object_or_404(User, pk=pk)
+        if not self.has_view_permission(request) or not may_manage(signed_in(request), person):
+            raise PermissionDenied
+        held = Permission.objects.filter(Q(user=person) | Q(group__user=person)).distinct()
+        return self.page(
+            request,
+            "access",
+            title=_("What does %s see?") % person,
+            original=person,
+            permissions=held,
+            sources=[effective_access(person, s) for s in AccessProvider().sources(person.pk)],
+        )
+
+    @admin.action(description=_("Deactivate selected people"), permissions=["change"])
+    def deactivate(self, request: HttpRequest, people: QuerySet[User]) -> None:
+        for person in people.filter(is_active=True).exclude(pk=signed_in(request).pk):
+            if not self.has_change_permission(request, person):
+                raise AccessDenied(_("“%s” has access that you lack. Ask a superuser.") % person)
+            person.is_active = False
+            person.save(update_fields=["is_active"])
+            messages.success(request, _("“%s” is deactivated.") % person)
+
+    @admin.display(description=_("groups"))
+    def roles(self, person: User) -> str:
+        names = sorted(group.name for group in person.groups.all())
+        return ", ".join([str(_("Superuser")), *names] if person.is_superuser else names)
+
+    @admin.display(description=_("access"))
+    def access_link(self, person: User) -> str:
+        url = reverse("admin:accounts_user_access", args=[person.pk])
+        return format_html('<a class="link" href="{}">{}</a>', url, _("What they see"))
+
+    @admin.display(description=_("personal grants"))
+    def own_grants(self, person: User) -> str:
+        return grants_table(person.grants, f"user={person.pk}")

@@ -1,0 +1,45 @@
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import ModelAdmin
+
+from accounts.authority import may_manage
+from accounts.models import ApiToken
+from accounts.tokens import revoke_token
+from accounts.visit import signed_in
+
+
+@admin.register(ApiToken)
+class ApiTokenAdmin(ModelAdmin):  # type: ignore[misc]
+    """Tokens are only listed and revoked here. Their holders make them."""
+
+    icon, order = "token", 4
+    list_display = ["name", "user", "key", "shown_state", "last_used_at", "expires_at"]
+    list_display_links = None
+    list_select_related = ["user"]
+    search_fields = ["name", "user__username", "key"]
+    fields = readonly_fields = ["name", "user", "created_at", "expires_at", "revoked_at"]
+    actions = ["revoke"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: ApiToken | None = None) -> bool:
+        """Only along with their holder, for whom Django asks about each one."""
+        return obj is not None and "accounts_user_" in getattr(
+            request.resolver_match, "url_name", ""
+        )
+
+    @admin.action(description=_("Revoke selected tokens"), permissions=["change"])
+    def revoke(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> None:
+        for token in tokens:
+            if may_manage(signed_in(request), token.user):
+                revoke_token(token)
+                messages.success(request, _("“%s” no longer works.") % token)
+            else:
+                messages.error(request, _("“%s” has access that you lack.") % token.user)
+
+    @admin.display(description=_("state"))
+    def shown_state(self, token: ApiToken) -> str:
+        return str(token.state.label)

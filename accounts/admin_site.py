@@ -1,0 +1,67 @@
+"""The admin's frame: who may enter, where they sign in, and the sidebar."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.decorators import method_decorator
+from django.utils.translation import gettext_lazy as _
+from unfold.sites import UnfoldAdminSite
+
+
+class MangoAdminSite(UnfoldAdminSite):  # type: ignore[misc]
+    index_title = _("Administration")
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return bool(getattr(request.user, "may_enter_admin", False))
+
+    @method_decorator(login_not_required)
+    def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """The site's own page, so that both doors share one throttle."""
+        # Models cannot be imported yet when Django makes the site.
+        from accounts.views.sign_in import SignInView
+
+        if request.method == "GET" and self.has_permission(request):
+            return redirect("admin:index")
+        return SignInView.as_view(next_page=reverse("admin:index"))(request)
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return redirect("password_change")
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        """A ModelAdmin may set `icon` (a Material Symbols name), `order` and `listed_under`."""
+        apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}
+        for app in list(apps.values()):
+            for entry in list(app["models"]):
+                model_admin = self.get_model_admin(entry["model"])
+                entry["icon"] = getattr(model_admin, "icon", "table")
+                entry["order"] = getattr(model_admin, "order", 50)
+                if other := apps.get(getattr(model_admin, "listed_under", None)):
+                    app["models"].remove(entry)
+                    other["models"].append(entry)
+        for app in apps.values():
+            app["models"].sort(key=lambda entry: entry["order"])
+        return [app for app in apps.values() if app["models"]]
+
+    def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
+        """Every registered model that this person may open, after any links from settings."""
+        sections = [
+            {
+                "title": app["name"],
+                "items": [
+                    {
+                        "title": entry["name"],
+                        "icon": entry["icon"],
+                        "link": entry["admin_url"],
+                        "active": request.path.startswith(entry["admin_url"]),
+                        "has_permission": True,
+                    }
+                    for entry in app["models"]
+                    if entry["admin_url"]
+                ],
+            }
+            for app in self.get_app_list(request)
+        ]
+        return [*super().get_sidebar_list(request), *sections]

@@ -1,0 +1,50 @@
+"""Authentication and throttling for every API view."""
+
+from typing import TYPE_CHECKING
+
+from django.utils.translation import gettext as _
+from rest_framework.authentication import BaseAuthentication, get_authorization_header
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+from accounts.models import ApiToken, User
+from accounts.rates import count_request
+from accounts.tokens import find_token
+from agent.errors import LimitReached
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
+        scheme, *rest = get_authorization_header(request).split() or [b""]
+        if scheme.lower() != b"bearer":
+            return None
+        token = find_token(b" ".join(rest).decode("latin-1"))
+        if token is None:
+            raise AuthenticationFailed(
+                _("This token is wrong, expired or revoked. Make a new one under API tokens.")
+            )
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class PersonThrottle(BaseThrottle):
+    retry_after: float | None = None
+
+    def allow_request(self, request: Request, view: "APIView") -> bool:
+        if request.user.pk is None:
+            return True
+        try:
+            count_request(request.user.pk)
+        except LimitReached as limit:
+            self.retry_after = limit.retry_after
+            return False
+        return True
+
+    def wait(self) -> float | None:
+        return self.retry_after

@@ -1,0 +1,78 @@
+"""Adds to the audit log. A summary holds no stored value: those go in the detail."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from accounts.models import AuditEvent, AuditScope
+from accounts.models.credentials import digest_of
+from accounts.visit import address_of, current_visit
+from agent.principal import Principal
+
+OPERATOR = "(operator)"
+VISITOR = "(visitor)"
+
+
+def record(
+    kind: AuditEvent.Kind,
+    summary: str,
+    *,
+    actor: str | None = None,
+    detail: str = "",
+    **columns: object,
+) -> AuditEvent:
+    """The actor is whoever made the present request, or else the operator."""
+    visit = current_visit()
+    if actor is None:
+        actor = (visit.request.user.get_username() or VISITOR) if visit else OPERATOR
+    return AuditEvent.objects.create(
+        kind=kind,
+        actor=actor,
+        summary=_storable(summary)[:300],
+        detail=_storable(detail),
+        address=address_of(visit.request)[:45] if visit else "",
+        **columns,
+    )
+
+
+def record_change(summary: str, detail: str = "", *, source: str = "") -> None:
+    record(AuditEvent.Kind.CHANGE, summary, detail=detail, source=source)
+
+
+def record_reading(
+    kind: AuditEvent.Kind,
+    principal: Principal,
+    summary: str,
+    detail: str,
+    *,
+    collections: Iterable[str] | None = None,
+    row_count: int | None = None,
+) -> AuditEvent:
+    """An event whose detail and row count need the principal's own access to be seen."""
+    return record(
+        kind,
+        summary,
+        actor=OPERATOR if principal.user_id is None else principal.name,
+        detail=detail,
+        source=principal.source_name,
+        turn_id=principal.turn_id or "",
+        row_count=row_count,
+        scope=_scope(principal, None if collections is None else sorted(collections)),
+    )
+
+
+def _scope(principal: Principal, collections: list[str] | None) -> AuditScope:
+    policy_json = json.dumps(principal.policy.to_dict())
+    return AuditScope.objects.get_or_create(
+        digest=digest_of(json.dumps([principal.source_id, policy_json, collections])),
+        defaults={
+            "source_id": principal.source_id,
+            "policy_json": policy_json,
+            "collections": collections,
+        },
+    )[0]
+
+
+def _storable(text: str) -> str:
+    """PostgreSQL refuses a NUL, and UTF-8 has no form for half a surrogate pair."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)

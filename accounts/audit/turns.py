@@ -1,0 +1,95 @@
+"""Audit events for reading data: questions, queries, refusals and exports."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.db.models import F
+
+from accounts.audit.log import record_reading
+from accounts.models import AuditEvent
+from agent.principal import Principal
+from mango.access.policy import Policy
+from mango.core import ejson
+from mango.core.query import Query
+from mango.mql.guard import referenced_collections
+
+Kind = AuditEvent.Kind
+COLLECTION_KEYS = ("collection", "from", "coll", "$unionWith")
+
+
+def record_question(principal: Principal, question: str) -> None:
+    # A turn that resumes after an approval starts its hooks again.
+    asked = AuditEvent.objects.filter(kind=Kind.QUESTION, turn_id=principal.turn_id)
+    if not principal.turn_id or not asked.exists():
+        record_reading(Kind.QUESTION, principal, "Asked a question", question, collections=())
+
+
+def record_query(principal: Principal, query: Query, row_count: int) -> int:
+    """Returns the event's id, for `add_rows`."""
+    collections = referenced_collections(query)
+    lines = [ejson.dumps(query.to_args())]
+    for name in sorted(collections):
+        rule = principal.policy.rule(name)
+        if rule is not None and rule.rows is not None:
+            lines.append(f"Rows of {name} limited to {ejson.dumps(rule.rows)}")
+        if rule is not None and rule.hidden:
+            lines.append(f"Hidden in {name}: {', '.join(rule.hidden)}")
+    return record_reading(
+        Kind.QUERY,
+        principal,
+        f"Ran a query ({query.operation})",
+        "\n".join(lines),
+        collections=collections,
+        row_count=row_count,
+    ).pk
+
+
+def add_rows(event_id: int, row_count: int) -> None:
+    AuditEvent.objects.filter(pk=event_id).update(row_count=F("row_count") + row_count)
+
+
+def record_export(principal: Principal, what: str, *, row_count: int | None = None) -> None:
+    """`what` is shown to every reader of the log, as in "a result as CSV"."""
+    record_reading(
+        Kind.EXPORT, principal, f"Exported {what}", "", collections=(), row_count=row_count
+    )
+
+
+def record_denial(principal: Principal, reason: str, args: Any = None) -> None:
+    _record_refusal(Kind.DENIAL, principal, "Was refused an action", reason, args)
+
+
+def record_failure(principal: Principal, reason: str, args: Any) -> None:
+    """The asker is not told whether a name is hidden or missing, but the log says which."""
+    if _names_forbidden(principal.policy, args):
+        _record_refusal(Kind.DENIAL, principal, "Named data outside their access", reason, args)
+    else:
+        _record_refusal(Kind.FAILURE, principal, "Made a call that failed", reason, args)
+
+
+def _record_refusal(kind: Kind, principal: Principal, summary: str, reason: str, args: Any) -> None:
+    detail = f"{reason}\n{ejson.dumps(args)}" if args else reason
+    record_reading(kind, principal, summary, detail, collections=_collections(args))
+
+
+def _names_forbidden(policy: Policy, args: Any) -> bool:
+    words = {text.lstrip("$") for pair in _texts(args) for text in pair}
+    rules = [policy.rule(name) for name in _collections(args)]
+    return any(rule is None or any(rule.hides(word) for word in words) for rule in rules)
+
+
+def _collections(args: Any) -> set[str]:
+    """Read loosely, since arguments that failed may not parse."""
+    return {text for key, text in _texts(args) if key in COLLECTION_KEYS and text}
+
+
+def _texts(args: Any) -> Iterator[tuple[str, str]]:
+    """Every key with the text under it, or with "" if it holds something else."""
+    pending: list[tuple[str, Any]] = [("", args)]
+    while pending:
+        key, value = pending.pop()
+        yield key, value if isinstance(value, str) else ""
+        if isinstance(value, Mapping):
+            pending += [(str(name), item) for name, item in value.items()]
+        elif isinstance(value, list):
+            pending += [("", item) for item in value]

@@ -1,0 +1,114 @@
+"""The forms that people use on their own account."""
+
+import logging
+import math
+from typing import Any
+
+from django import forms
+from django.contrib.auth.forms import AuthenticationForm
+from django.core.exceptions import ValidationError
+from django.core.mail import send_mail
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models import User
+from accounts.models.user import time_zone_names
+from accounts.rates import Rate, give_back, start_over
+from accounts.sign_in_links import make_sign_in_link
+from accounts.tokens import DEFAULT_DAYS
+from accounts.visit import address_of
+
+logger = logging.getLogger(__name__)
+
+# The tightest limit is on a name at one address, so that a stranger cannot easily lock it out.
+FAILURES_OF_NAME_AT_ADDRESS = Rate(5, 5 * 60)
+FAILURES_AT_ADDRESS = Rate(100, 15 * 60)
+FAILURES_OF_NAME = Rate(30, 15 * 60)
+RESET_EMAILS = Rate(3, 60 * 60)
+
+
+def time_zone_choices() -> list[tuple[str, str]]:
+    return [(name, name.replace("_", " ")) for name in time_zone_names()]
+
+
+def time_zone_field(**options: Any) -> forms.ChoiceField:
+    return forms.ChoiceField(
+        label=_("Time zone"),
+        choices=time_zone_choices,
+        help_text=User._meta.get_field("time_zone").help_text,
+        **options,
+    )
+
+
+class SignInForm(AuthenticationForm):
+    request: HttpRequest
+    retry_after = 0
+
+    def clean(self) -> dict[str, Any]:
+        name, address = self.cleaned_data.get("username"), address_of(self.request)
+        if not name or not self.cleaned_data.get("password"):
+            return self.cleaned_data
+        pair = f"sign-in:{address}:{name.casefold()}"
+        limits = {
+            pair: FAILURES_OF_NAME_AT_ADDRESS,
+            f"sign-in-at:{address}": FAILURES_AT_ADDRESS,
+            f"sign-in-of:{name.casefold()}": FAILURES_OF_NAME,
+        }
+        # Counted before the password is checked, so that parallel guesses gain nothing.
+        for key, rate in limits.items():
+            if wait := rate.take(key):
+                self.retry_after = wait
+                raise _too_many_attempts(math.ceil(wait / 60))
+        cleaned = super().clean()
+        for key in limits:
+            give_back(key)
+        start_over(pair)
+        return cleaned
+
+
+def _too_many_attempts(minutes: int) -> ValidationError:
+    message = ngettext(
+        "Too many failed attempts. Try again in %d minute, or ask for a sign-in link.",
+        "Too many failed attempts. Try again in %d minutes, or ask for a sign-in link.",
+        minutes,
+    )
+    return ValidationError(message % minutes, code="throttled")
+
+
+class ResetForm(forms.Form):
+    email = forms.EmailField(
+        label=_("Email address"), widget=forms.EmailInput({"autocomplete": "email"})
+    )
+
+    def send_links(self) -> None:
+        """Behaves alike whether or not the address is known, or the mail can be sent."""
+        for user in User.objects.filter(email__iexact=self.cleaned_data["email"], is_active=True):
+            if RESET_EMAILS.take(f"reset:{user.pk}"):
+                continue
+            context = {"username": user.username, "link": make_sign_in_link(user, hours=1)}
+            context["link"] += "?reset"
+            body = render_to_string("registration/reset_email.txt", context)
+            try:
+                send_mail(gettext("Reset your Mango password"), body, None, [user.email])
+            except OSError:
+                logger.exception("A password reset email could not be sent.")
+
+
+class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
+    time_zone = time_zone_field()
+
+    class Meta:
+        model = User
+        fields = ["time_zone", "week_start", "review_queries"]
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(label=_("What it is for"), max_length=100)
+    days = forms.TypedChoiceField(
+        label=_("Expires after"),
+        coerce=int,
+        initial=DEFAULT_DAYS,
+        choices=[(7, _("7 days")), (30, _("30 days")), (90, _("90 days")), (365, _("a year"))],
+    )

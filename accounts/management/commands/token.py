@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from accounts.people import active_person
+from accounts.tokens import DEFAULT_DAYS, MAX_DAYS, make_token
+from mango.core.errors import MangoError
+
+
+class Command(BaseCommand):
+    help = "Print a new API token. It cannot be shown again."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user", metavar="USER")
+        parser.add_argument("--name", default="Command line", help="what the token is for")
+        parser.add_argument(
+            "--days", type=int, default=DEFAULT_DAYS, help="until it expires (%(default)s)"
+        )
+
+    def handle(self, *args: Any, user: str, name: str, days: int, **options: Any) -> None:
+        if not 1 <= days <= MAX_DAYS:
+            raise CommandError(f"--days must be from 1 to {MAX_DAYS}.")
+        if not 1 <= len(name) <= 100:
+            raise CommandError("--name must have from 1 to 100 characters.")
+        try:
+            self.stdout.write(make_token(active_person(user), name=name, days=days))
+        except MangoError as error:
+            raise CommandError(error.message) from error

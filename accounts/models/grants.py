@@ -1,0 +1,151 @@
+"""Which data a group or a person may read."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from accounts.models.user import User
+from agent.models import Source
+from mango.access import policy
+from mango.core.query import Document
+
+
+class GrantQuerySet(models.QuerySet["Grant"]):
+    def held_by(self, user_id: int) -> "GrantQuerySet":
+        """The enabled grants of an active person and of their groups."""
+        groups = Group.objects.filter(user=user_id, user__is_active=True)
+        return self.filter(
+            Q(user=user_id, user__is_active=True) | Q(group__in=groups), enabled=True
+        )
+
+
+class Grant(models.Model):
+    group = models.ForeignKey(
+        Group,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="grants",
+        verbose_name=_("group"),
+        help_text=_("Choose either a group or a person."),
+    )
+    user = models.ForeignKey(
+        User, models.CASCADE, null=True, blank=True, related_name="grants", verbose_name=_("person")
+    )
+    source = models.ForeignKey(
+        Source, models.CASCADE, related_name="grants", verbose_name=_("source")
+    )
+    collection = models.CharField(
+        _("collection"), max_length=255, help_text=_("A name, or a glob such as order* or *.")
+    )
+    # Text, because PostgreSQL's jsonb reorders keys, and MongoDB compares objects key by key.
+    rows = models.TextField(
+        _("row filter"),
+        blank=True,
+        help_text=_(
+            "A MongoDB filter in JSON or YAML, such as {region: {$user: region}}, where $user "
+            "names one of the person’s attributes. Leave it empty to grant every row."
+        ),
+    )
+    hide = models.TextField(
+        _("hidden fields"), blank=True, help_text=_("One path a line, such as customer.email.")
+    )
+    enabled = models.BooleanField(
+        _("enabled"), default=True, help_text=_("A disabled grant is ignored, as if deleted.")
+    )
+
+    objects = GrantQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("grant")
+        verbose_name_plural = _("grants")
+        ordering = ["pk"]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(group__isnull=True, user__isnull=False)
+                | Q(group__isnull=False, user__isnull=True),
+                name="grant_has_one_holder",
+                violation_error_message=_("Choose either a group or a person, not both."),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.holder}: {self.collection} in {self.source}"
+
+    @property
+    def holder(self) -> Group | User | None:
+        return self.group or self.user
+
+    @property
+    def row_filter(self) -> Document | None:
+        """With its placeholders still in it."""
+        if not self.rows:
+            return None
+        rows = json.loads(self.rows)
+        if not isinstance(rows, dict):
+            raise policy.PolicyError("A row filter must be an object, such as {region: EU}.")
+        return rows
+
+    @property
+    def hidden_paths(self) -> list[str]:
+        return [line.strip() for line in self.hide.split("\n") if line.strip()]
+
+    def bind(self, attributes: Mapping[str, Any]) -> policy.Grant:
+        """The library's grant for one person. Raises `ValueError` if this one is damaged."""
+        rows = policy.bind_attributes(self.row_filter, attributes)
+        return policy.Grant(self.collection, rows, self.hidden_paths)
+
+    def faults(self) -> dict[str, str]:
+        """What is wrong, by field."""
+        checks: dict[str, Callable[[], object]] = {
+            "collection": lambda: _check_collection(self.collection),
+            "rows": lambda: policy.bind_attributes(self.row_filter, {}),
+            "hide": lambda: _check_hidden(self.hidden_paths),
+        }
+        faults = {}
+        for name, check in checks.items():
+            try:
+                check()
+            except ValueError as error:
+                faults[name] = str(error)
+        return faults
+
+    def clean(self) -> None:
+        if faults := self.faults():
+            raise ValidationError(faults)
+
+
+def _check_collection(name: str) -> None:
+    if name != name.strip() or len(name) > 255 or "$" in name:
+        raise policy.PolicyError(f"{name!r} is not a collection name or a glob.")
+
+
+def _check_hidden(paths: list[str]) -> None:
+    policy.Grant("*", hide=paths)
+    for path in paths:
+        if re.search(r"(?<!\\)[,;]", path):
+            raise policy.PolicyError(
+                f"{path!r} looks like several paths. List each on its own, or put a backslash "
+                "before a comma or semicolon that is part of a name."
+            )
+
+
+class BuiltInGroup(models.Model):
+    """Remembers the defaults given to a built-in group, even once it is renamed or deleted."""
+
+    name = models.CharField(max_length=150, unique=True)
+    group = models.OneToOneField(Group, models.SET_NULL, null=True, related_name="built_in")
+    given = models.JSONField(default=list)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

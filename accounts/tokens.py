@@ -1,0 +1,51 @@
+"""API tokens: a public key to look one up by, and a secret to prove it."""
+
+import hmac
+import re
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from accounts.audit.log import record_change
+from accounts.models import ApiToken, User
+from accounts.models.credentials import TOKEN_PREFIX, digest_of
+
+DEFAULT_DAYS = 90
+MAX_DAYS = 3650
+LAST_USE_PRECISION = timedelta(minutes=1)
+TOKEN = re.compile(rf"{TOKEN_PREFIX}_([0-9a-f]{{12}})_[0-9a-f]{{48}}")
+
+
+def make_token(user: User, *, name: str = "Command line", days: int = DEFAULT_DAYS) -> str:
+    """The token's text, which cannot be had again."""
+    key = secrets.token_hex(6)
+    text = f"{TOKEN_PREFIX}_{key}_{secrets.token_hex(24)}"
+    token = ApiToken.objects.create(
+        user=user,
+        name=name,
+        key=key,
+        digest=digest_of(text),
+        expires_at=timezone.now() + timedelta(days=days),
+    )
+    record_change(f"Made the API token {token} for {user}")
+    return text
+
+
+def find_token(text: str) -> ApiToken | None:
+    """The token, if it is good now and its holder is active. Notes the use."""
+    match = TOKEN.fullmatch(text)
+    token = ApiToken.objects.select_related("user").filter(key=match[1]).first() if match else None
+    if token is None or not hmac.compare_digest(token.digest, digest_of(text)):
+        return None
+    if token.state != ApiToken.State.ACTIVE or not token.user.is_active:
+        return None
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
+        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token
+
+
+def revoke_token(token: ApiToken) -> None:
+    if ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        record_change(f"Revoked the API token {token} of {token.user}")

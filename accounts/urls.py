@@ -1,0 +1,15 @@
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+
+from accounts.views import account, sign_in
+
+urlpatterns = [
+    path("accounts/login/", sign_in.SignInView.as_view(), name="login"),
+    path("accounts/logout/", LogoutView.as_view(next_page="login"), name="logout"),
+    path("accounts/link/<slug:secret>", sign_in.open_sign_in_link, name="sign_in_link"),
+    path("accounts/reset/", sign_in.reset_password, name="password_reset"),
+    path("accounts/settings/", account.edit_settings, name="settings"),
+    path("accounts/password/", account.change_password, name="password_change"),
+    path("accounts/tokens/", account.manage_tokens, name="tokens"),
+    path("accounts/tokens/<int:pk>/revoke/", account.revoke_own_token, name="revoke_token"),
+]

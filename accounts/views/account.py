@@ -1,0 +1,69 @@
+"""A person's own settings, password and API tokens."""
+
+import time
+
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from accounts.forms import SettingsForm, TokenForm
+from accounts.tokens import make_token, revoke_token
+from accounts.views.sign_in import LINK_OPENED_AT
+from accounts.visit import signed_in
+
+SECONDS_TO_SET_PASSWORD = 60 * 60
+
+
+def edit_settings(request: HttpRequest) -> HttpResponse:
+    form = SettingsForm(request.POST or None, instance=signed_in(request))
+    if form.is_valid():
+        # Only these columns, or a change of access made meanwhile would be overwritten.
+        form.instance.save(update_fields=list(form.fields))
+        messages.success(request, _("Your settings are saved."))
+        return redirect("settings")
+    return render(request, "accounts/settings.html", {"form": form})
+
+
+@sensitive_post_parameters()
+@never_cache
+def change_password(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    by_link = time.time() - request.session.get(LINK_OPENED_AT, 0) < SECONDS_TO_SET_PASSWORD
+    if not by_link and not user.has_usable_password():
+        return render(request, "accounts/password.html", {"needs_link": True})
+    form = (SetPasswordForm if by_link else PasswordChangeForm)(user, request.POST or None)
+    if form.is_valid():
+        form.save(commit=False).save(update_fields=["password"])
+        user.sign_in_links.all().delete()
+        request.session.pop(LINK_OPENED_AT, None)
+        update_session_auth_hash(request, user)
+        messages.success(request, _("Your password is saved."))
+        return redirect("settings")
+    return render(request, "accounts/password.html", {"form": form})
+
+
+@never_cache
+def manage_tokens(request: HttpRequest) -> HttpResponse:
+    user, form, secret = signed_in(request), TokenForm(request.POST or None), None
+    if form.is_valid():
+        # Shown in this response, because a redirect would have to store the secret.
+        secret = make_token(user, **form.cleaned_data)
+        form = TokenForm()
+    context = {"form": form, "secret": secret, "tokens": user.api_tokens.all()}
+    with timezone.override(user.time_zone):
+        return render(request, "accounts/tokens.html", context)
+
+
+@require_POST
+def revoke_own_token(request: HttpRequest, pk: int) -> HttpResponse:
+    token = get_object_or_404(signed_in(request).api_tokens, pk=pk)
+    revoke_token(token)
+    messages.success(request, _("“%s” no longer works.") % token.name)
+    return redirect("tokens")
