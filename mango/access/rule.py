@@ -63,13 +63,15 @@ def _clause_implies(narrow: Sequence[str], wide: Sequence[str]) -> bool:
 def _implies(narrow: Document, wide: Document) -> bool:
     if any(_listed(narrow[key]) == set() for key in narrow if not key.startswith("$")):
         return True
-    return all(key in narrow and _condition_implies(narrow[key], wide[key]) for key in wide)
+    return all(key in narrow and _entry_implies(key, narrow[key], wide[key]) for key in wide)
 
 
-def _condition_implies(narrow: Any, wide: Any) -> bool:
+def _entry_implies(key: str, narrow: Any, wide: Any) -> bool:
     # Compared as text, because in Python True equals 1 and key order does not count.
     if json.dumps(narrow) == json.dumps(wide):
         return True
+    if key.startswith("$"):
+        return False
     few, many = _listed(narrow), _listed(wide)
     return few is not None and many is not None and few <= many
 

@@ -1,10 +1,12 @@
 """Runs random queries under a Policy and on its materialised copy, and compares the results."""
 
+import re
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
 from random import Random
 
+from mango.access.gateway import Gateway
 from mango.access.restricted_runner import RestrictedRunner
 from mango.access.stages import operands
 from mango.core import ejson
@@ -33,19 +35,21 @@ def unordered(value):
     return repr(value)
 
 
+def _words(message):
+    """Messages list fields in the order of a random sample."""
+    return " ".join(sorted(re.findall(r"\w+", message)))
+
+
 async def through_runner(db, policy, args):
     reader = db if policy is None else RestrictedRunner(db, policy)
     pipeline = to_pipeline(Query(**args))
-    fetched = await reader.fetch(args["collection"], pipeline, max_rows=MAX_ROWS, max_bytes=10**9)
-    return fetched.rows, []
+    return [row async for batch in reader.stream(args["collection"], pipeline) for row in batch], []
 
 
 async def through_gateway(db, policy, args):
-    from mango.access.gateway import Gateway
-
     gateway = Gateway(db) if policy is None else Gateway(db, policy=policy)
     result = await gateway.run(args, max_rows=MAX_ROWS)
-    return result.rows, sorted(warning.message for warning in result.warnings)
+    return result.rows, sorted(_words(warning.message) for warning in result.warnings)
 
 
 async def _outcome(run, db, policy, args):
@@ -55,8 +59,15 @@ async def _outcome(run, db, policy, args):
         return "refused", error.message
     except QueryError as error:
         return "error", error.message
-    in_order = args["operation"] == "find"
-    return "rows", ((list if in_order else sorted)(map(unordered, rows)), warnings)
+    return "rows", (rows, warnings)
+
+
+def _same(ours, theirs, args):
+    arrange = list if args["operation"] == "find" else sorted
+    return ours == theirs or (
+        ours[1] == theirs[1]
+        and arrange(map(unordered, ours[0])) == arrange(map(unordered, theirs[0]))
+    )
 
 
 def _partly_hidden(access, name, path):
@@ -88,9 +99,13 @@ def _judge(ours, theirs, args, access):
     if ours[0] != "rows" and "forbidden" in ours[1]:
         return "different"
     if ours[0] == "rows":
-        return "different" if ours != theirs else "same rows" if ours[1][0] else "both empty"
+        if theirs[0] != "rows" or not _same(ours[1], theirs[1], args):
+            return "different"
+        return "same rows" if ours[1][0] else "both empty"
     if theirs[0] == "error":
-        return "both fail"
+        # MongoDB words its own errors by the plan that it chose.
+        own_words = not theirs[1].startswith("MongoDB refused")
+        return "different" if own_words and _words(ours[1]) != _words(theirs[1]) else "both fail"
     return "refused" if ours[0] == "refused" and _may_refuse(args, access) else "different"
 
 
@@ -99,10 +114,11 @@ async def compare(client, uri, name, *, seeds, queries, run=through_runner):
     report = Report()
     source, copy = client[name], client[f"{name}_copy"]
     worlds.create_source(source)
-    with closing(MongoRunner()) as source_db, closing(MongoRunner()) as copy_db:
-        source_db.connect(f"{uri}/{source.name}")
-        copy_db.connect(f"{uri}/{copy.name}")
-        for seed in seeds:
+    for seed in seeds:
+        # New runners, because a Gateway remembers each runner's schema.
+        with closing(MongoRunner()) as source_db, closing(MongoRunner()) as copy_db:
+            source_db.connect(f"{uri}/{source.name}")
+            copy_db.connect(f"{uri}/{copy.name}")
             random = Random(seed)
             access = worlds.Access.make(random)
             worlds.fill(random, access, source, copy)
@@ -116,4 +132,5 @@ async def compare(client, uri, name, *, seeds, queries, run=through_runner):
                 if verdict == "different":
                     report.differences.append((seed, ejson.dumps(args), ours, theirs))
     client.drop_database(copy.name)
+    client.drop_database(source.name)
     return report

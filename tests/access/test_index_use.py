@@ -94,7 +94,6 @@ async def test_a_restricted_query_examines_at_most_twice_the_documents(database,
         for name, (collection, asked, by_hand) in CASES.items()
     }
 
-    print(counts)
     assert {name: pair for name, pair in counts.items() if pair[0] > 2 * pair[1]} == {}
     assert all(by_hand < 500 for _, by_hand in counts.values())
 
