@@ -65,7 +65,7 @@ def load_database(folder: Path, name: str, server_uri: str, *, into: str | None 
         raise SystemExit(f"{folder} has no database '{name}'. It has: {known}.")
     client: MongoClient[Document]
     with MongoClient(server_uri, uuidRepresentation="standard") as client:
-        database = client[into or name]
+        database: Database[Document] = client[into or name]
         present = database.list_collection_names()
         for file in files:
             collection = file.name.removesuffix(".jsonl.gz")

@@ -1,7 +1,7 @@
 """The periods that a question names, with their bounds in the asker's time zone."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 from mango.core.clock import Clock
@@ -65,7 +65,22 @@ def find_periods(text: str, clock: Clock) -> list[Period]:
             if period is None or _is_meant(period, text, periods, clock):
                 done = end
                 periods += [period] if period else []
+    for left in [*reversed(range(len(periods) - 1)), *range(len(periods) - 1)]:
+        first, second = periods[left : left + 2]
+        gap = text[first.span[1] : second.span[0]]
+        if _LIST_GAP.fullmatch(gap) or gap.strip() == "(":
+            periods[left] = _with_year_of(second, first, clock)
+            periods[left + 1] = _with_year_of(first, second, clock)
     return periods
+
+
+def _with_year_of(neighbour: Period, period: Period, clock: Clock) -> Period:
+    """In "May and June 2024", May is that year's too."""
+    year = re.search(r" \d{4}$", neighbour.name)
+    if not year or not period.relative:
+        return period
+    dated = resolve_period(period.name + year[0], clock)
+    return replace(dated, text=period.text, span=period.span) if dated else period
 
 
 def resolve_period(name: str, clock: Clock) -> Period | None:

@@ -91,6 +91,18 @@ def test_each_of_several_periods_is_found():
     assert names == ["2029", "2030", "last week"]
 
 
+@pytest.mark.parametrize(
+    ("question", "names"),
+    [
+        ("in April, May and June 2024", ["April 2024", "May 2024", "June 2024"]),
+        ("in Q1 2024 (January through March)", ["Q1 2024", "from January to March 2024"]),
+        ("last month vs June 2024", ["last month", "June 2024"]),
+    ],
+)
+def test_a_month_takes_the_year_of_the_period_it_is_listed_with(question, names):
+    assert [period.name for period in find_periods(question, CLOCK)] == names
+
+
 def test_only_periods_without_a_year_move_with_the_clock():
     moving = ["last week", "May", "since yesterday", "from May 2030 to today"]
     fixed = ["May 2030", "2030", "from March to May 2029", "before 2030-01-05"]
