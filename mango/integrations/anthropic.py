@@ -5,10 +5,11 @@ from typing import Any
 from mango.integrations.adapter.context import check_prompt_was_read
 from mango.integrations.adapter.events import Event, read_stream, sdk_failure
 from mango.integrations.adapter.failures import Failure
-from mango.integrations.adapter.reply import Draft, DraftCall, Finish, parse_arguments
+from mango.integrations.adapter.reply import Draft, DraftCall, Finish
 from mango.integrations.adapter.request import ModelRequest, own_data
 from mango.integrations.adapter.service import HttpLlmService
 from mango.llm import Message
+from mango.llm.arguments import parse_arguments
 
 WIRE = "anthropic"
 # Thinking counts towards this too.
@@ -37,7 +38,7 @@ class AnthropicLlmService(HttpLlmService):
     async def _exchange(self, client: Any, request: ModelRequest, draft: Draft) -> None:
         reader = _Reader(draft)
         stream = await client.create(model=self.model, stream=True, **_request_body(request))
-        await read_stream(stream, draft, reader.event, reader.whole)
+        await read_stream(stream, draft, reader)
         if self.base_url:
             check_prompt_was_read(request.text(with_tools=False), draft.input_tokens)
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from mango.integrations.adapter import chat_completions, responses
 from mango.integrations.adapter.context import check_prompt_was_read
-from mango.integrations.adapter.events import read_stream, sdk_failure
+from mango.integrations.adapter.events import EventReader, read_stream, sdk_failure
 from mango.integrations.adapter.failures import Failure
 from mango.integrations.adapter.reply import Draft
 from mango.integrations.adapter.request import ModelRequest
@@ -43,13 +43,13 @@ class OpenAILlmService(HttpLlmService):
         return client.responses if self.api == "responses" else client.chat.completions
 
     async def _exchange(self, client: Any, request: ModelRequest, draft: Draft) -> None:
-        reader: responses.Reader | chat_completions.Reader
+        reader: EventReader
         if self.api == "responses":
-            body, reader = responses.request_body(request), responses.Reader(draft)
+            body, reader = responses.request_body(request, self.model), responses.Reader(draft)
         else:
             body, reader = chat_completions.request_body(request), chat_completions.Reader(draft)
         stream = await client.create(model=self.model, stream=True, **body)
-        await read_stream(stream, draft, reader.event, reader.whole)
+        await read_stream(stream, draft, reader)
         if self.base_url:
             check_prompt_was_read(request.text(with_tools=False), draft.input_tokens)
 

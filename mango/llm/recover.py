@@ -4,12 +4,12 @@ A call is recovered only when the reply is plainly that call: it is marked as on
 reply, or it names its tool and ends the reply. An answer that quotes a query is left alone.
 """
 
-import json
 import re
 import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mango.llm.arguments import DECODER
 from mango.llm.definitions import ToolDef
 from mango.llm.messages import ToolCall
 
@@ -39,13 +39,12 @@ _TOOL_NAME = re.compile(r"[A-Za-z_][\w.-]*")
 # `run_mql({...})`, `run_mql {...}`, `<function=run_mql>{...}` and `run_mql[ARGS]{...}`.
 _NAME_BEFORE = re.compile(r"(?:<function=(\w+)>|\b([a-z]+(?:_[a-z]+)+)(?:\[ARGS\]|\s*\()?)\s*$")
 _WRITTEN_AS_CODE = re.compile(r"\[?(?:print\()?[\w.]*[a-z]_[a-z]\w*\((?:\w+\s*=|\{|\)[\])]*$)")
-_NAMES_A_TOOL = re.compile(
-    rf"""\{{\s*["']?(?:{"|".join(_NAME_KEYS)})["']?\s*:\s*["'][\w.-]+["']\s*,"""
+_NAMED = (
+    rf"""\{{\s*["']?(?:{"|".join(_NAME_KEYS)})["']?\s*:\s*["']([\w.-]+)["']\s*,"""
     rf"""\s*["']?(?:{"|".join(_ARGUMENT_KEYS)})["']?\s*:\s*["']?\{{"""
 )
 _TAGGED_CALL = re.compile(r"<function=(\w+)>(.*?)</function>", re.DOTALL)
 _TAGGED_ARGUMENT = re.compile(r"<parameter=(\w+)>(.*?)</parameter>", re.DOTALL)
-_DECODER = json.JSONDecoder(strict=False)
 
 _Written = tuple[str | None, dict[str, Any]]
 
@@ -63,19 +62,24 @@ def recover_tool_calls(text: str, tools: Sequence[ToolDef]) -> list[ToolCall]:
 
 def looks_like_tool_call(text: str) -> bool:
     """Whether the text is an attempt at a call, even a broken one, and so no answer."""
-    if _MARKER.search(text) or _NAMES_A_TOOL.search(text) or _written_calls(text):
+    if _MARKER.search(text) or _names_a_query(text):
         return True
     bare = _FENCE.sub("", text).strip()
-    if _WRITTEN_AS_CODE.match(bare):
+    # After prose, only a name like a tool's tells a call from a document that is being quoted.
+    names = [name or "" for name, _ in _written_calls(text)]
+    if _WRITTEN_AS_CODE.match(bare) or any("_" in name for name in names):
         return True
+    if not _OPENING.match(bare):
+        return False
     values = _json_values(bare)
-    only_data = values is None or not _outside(bare, values).strip()
-    return only_data and bool(_OPENING.match(bare)) and _has_query_keys(bare)
+    if values is None:
+        return bool(re.search(_NAMED, bare)) or _has_query_keys(bare)
+    return not _outside(bare, values).strip() and (bool(names) or _has_query_keys(bare))
 
 
 def may_start_tool_call(prefix: str) -> bool:
     """Whether a reply that so far reads `prefix` should be held back from the person."""
-    if _MARKER.search(prefix) or _NAMES_A_TOOL.search(prefix):
+    if _MARKER.search(prefix) or _names_a_query(prefix):
         return True
     start = prefix.lstrip()
     if any(marker.startswith(start.lower()) for marker in (*_MARKERS, "```")):
@@ -84,6 +88,11 @@ def may_start_tool_call(prefix: str) -> bool:
     could_be_a_name = re.fullmatch(r"\[?\s*[a-z_.]*\s*(\(\w*\)?)?", start)
     opens_a_call = re.match(r"\[?[\w.]*[a-z]_[a-z]\w*\s*[({\[]", start)
     return bool(could_be_a_name or opens_a_call or _OPENING.match(start))
+
+
+def _names_a_query(text: str) -> bool:
+    """Whether it holds a named call, whole or not, that reads a collection."""
+    return bool(re.search(_NAMED, text)) and _has_query_keys(text)
 
 
 def _has_query_keys(text: str) -> bool:
@@ -121,7 +130,7 @@ def _json_values(text: str) -> list[tuple[int, int, Any]] | None:
     values, position = [], 0
     while opening := _OPENING.search(text, position):
         try:
-            value, position = _DECODER.raw_decode(text, opening.start())
+            value, position = DECODER.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             return None
         values.append((opening.start(), position, value))
@@ -166,7 +175,7 @@ def _tagged_calls(text: str) -> list[_Written]:
 
 def _decoded(value: Any) -> Any:
     try:
-        return _DECODER.decode(value) if isinstance(value, str) else value
+        return DECODER.decode(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         return value
 

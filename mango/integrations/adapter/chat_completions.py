@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from mango.integrations.adapter.events import Event
+from mango.integrations.adapter.events import END, Event
 from mango.integrations.adapter.failures import reported
-from mango.integrations.adapter.reply import Draft, DraftCall, Finish, parse_arguments
+from mango.integrations.adapter.reply import Draft, DraftCall, Finish
 from mango.integrations.adapter.request import ModelRequest, arguments_text, own_data
 from mango.llm import Message, ToolDef
+from mango.llm.arguments import parse_arguments
 
 WIRE = "chat_completions"
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -65,6 +66,7 @@ class Reader:
         self._by_index: dict[int | None, tuple[str | None, DraftCall]] = {}
         self._kept: dict[str, Any] = {}
         self._refused = False
+        self._ending: Finish | None = None
         draft.keep(WIRE, self._kept)
 
     def whole(self, body: Event) -> None:
@@ -89,7 +91,9 @@ class Reader:
                 raise reported(None, choice["error"])
             self._delta(choice.get("delta") or {})
             if ending := choice.get("finish_reason"):
-                draft.finish = "refused" if self._refused else _ENDINGS.get(ending, "complete")
+                self._ending = self._ending or _ENDINGS.get(ending, "complete")
+        if self._ending or chunk.get("type") == END:
+            draft.finish = "refused" if self._refused else self._ending or "complete"
 
     def _delta(self, delta: Event) -> None:
         content = delta.get("content")

@@ -1,30 +1,62 @@
 """Reading the streams of the OpenAI and Anthropic SDKs, which are built alike."""
 
+import asyncio
 import json
-from collections.abc import Callable
-from typing import Any
+from contextlib import aclosing, suppress
+from typing import Any, Protocol
 
 from mango.integrations.adapter.failures import Failure, reported
 from mango.integrations.adapter.reply import Draft
 
 Event = dict[str, Any]
+END = "[DONE]"
+_DRAIN_SECONDS = 0.25
 
 
-async def read_stream(
-    stream: Any, draft: Draft, on_event: Callable[[Event], None], on_whole: Callable[[Event], None]
-) -> None:
-    """`on_whole` gets the body from a server that ignored the request to stream."""
+class EventReader(Protocol):
+    def event(self, event: Event) -> None:
+        """One event of a stream. A stream's end mark arrives as an event of type `END`."""
+
+    def whole(self, body: Event, /) -> None:
+        """The reply of a server that ignored the request to stream."""
+
+
+async def read_stream(stream: Any, draft: Draft, reader: EventReader) -> None:
+    """Reads the response under the SDK's own iterator, which hides the end mark."""
     async with stream:
-        kind = stream.response.headers.get("content-type", "")
+        response = stream.response
+        kind = response.headers.get("content-type", "")
         if "json" in kind or "html" in kind:
-            body = json.loads(await stream.response.aread())
-            if body.get("error"):
-                raise reported(None, body["error"])
-            on_whole(body)
-            return
-        async for event in stream:
+            reader.whole(_checked(json.loads(await response.aread())))
+        else:
+            await _read_events(response, draft, reader)
+
+
+async def _read_events(response: Any, draft: Draft, reader: EventReader) -> None:
+    import httpx2
+
+    response.headers["content-type"] = "text/event-stream"
+    source: Any = aiter(httpx2.EventSource(response))
+    async with aclosing(source) as events:
+        async for sent in events:
+            if not sent.data.strip() or sent.event == "ping":
+                continue
+            event = {"type": END} if sent.data.startswith(END) else _checked(json.loads(sent.data))
             draft.heard()
-            on_event(event.to_dict(warnings=False))
+            reader.event(event)
+            if event.get("type") in (END, "message_stop", "response.completed"):
+                break
+        # A connection can be used again only once its response has been read to the end.
+        with suppress(TimeoutError, httpx2.TransportError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                async for _ in events:
+                    pass
+
+
+def _checked(body: Event) -> Event:
+    if body.get("error") or "error" in (body.get("type"), body.get("object")):
+        raise reported(None, body.get("error") or body)
+    return body
 
 
 def sdk_failure(sdk: Any, error: Exception) -> Failure | None:
@@ -32,6 +64,4 @@ def sdk_failure(sdk: Any, error: Exception) -> Failure | None:
         return reported(error.status_code, error.body or error.message, error.response.headers)
     if isinstance(error, sdk.APIConnectionError):
         return Failure("model_unreachable", repr(error.__cause__))
-    if isinstance(error, sdk.APIError):
-        return reported(None, error.body or error.message)
     return None

@@ -10,6 +10,9 @@ from email.utils import parsedate_to_datetime
 
 from mango.core.errors import ModelError
 
+# Never an error to the caller, who gets a cut reply and asks again.
+GARBLED_CALL = "garbled_call"
+
 _REMEDIES = {
     "model_auth": (
         "{vendor} did not accept the API key. Set MANGO_API_KEY or {key_variable} to a key that "
@@ -46,6 +49,10 @@ _REMEDIES = {
         "{vendor} sent something that is not a model's reply. Check that MANGO_BASE_URL and "
         "MANGO_PROVIDER name the same kind of API."
     ),
+    "model_not_configured": (
+        "The client for {vendor} could not be set up. Check the proxy and certificate variables, "
+        "and that Mango's requirements are installed; Mango's log has the cause."
+    ),
     "model_bad_request": (
         "{vendor} rejected the request. Check that MANGO_MODEL names a chat model that can call "
         "tools; Mango's log has the reason that was given."
@@ -55,13 +62,14 @@ _PASSING = {"model_rate_limited", "model_overloaded", "model_unreachable"}
 
 # Vendors disagree on statuses (a bad key is a 400 at Google), so their words are read first.
 _SIGNS = {
+    GARBLED_CALL: r"error parsing tool call|tool_use_failed|failed to parse tool call",
     "model_quota": r"insufficient_quota|credit balance|billing_error|billing_hard_limit",
-    "model_rate_limited": r"rate.?limit|resource_exhausted",
+    "model_rate_limited": r"rate.limit|resource_exhausted",
     "model_auth": r"api.key.(not.valid|invalid|expired)|(invalid|incorrect).(x-)?api.key"
     r"|authentication_error",
     "model_context_too_long": r"context.(length|window|size)|prompt is too long|too many tokens"
     r"|exceeds the maximum number of tokens|request_too_large",
-    "model_no_tools": r"not support tools|enable-auto-tool-choice|requires --jinja|support tool use",
+    "model_no_tools": r"support tool(s| use)|enable-auto-tool-choice|requires --jinja",
     "model_not_found": r"model_not_found|not a valid model|invalid model",
 }
 _STATUSES = {

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from mango.integrations.adapter.thinking import ThinkingFilter
+from mango.integrations.adapter.thinking import ThinkingFilter, after_unopened_block
 from mango.llm import LLMResponse, ToolCall
+from mango.llm.arguments import parse_arguments
 
 Finish = Literal["complete", "cut", "refused"]
 
@@ -58,7 +59,7 @@ class Draft:
         # As text, so that no store can reorder the keys of a signed block.
         kept = {wire: json.dumps(data) for wire, data in self._kept.items() if data and whole}
         return LLMResponse(
-            "".join(self._pieces) or None,
+            after_unopened_block("".join(self._pieces)) or None,
             [call for call in calls if call and whole],
             self.model or model,
             self.input_tokens,
@@ -72,20 +73,6 @@ class Draft:
         if text:
             self._pieces.append(text)
             self._on_text(text)
-
-
-def parse_arguments(arguments: Any) -> dict[str, Any] | None:
-    """None unless they are one whole JSON object. Nothing is repaired."""
-    # Twice, because some servers encode the arguments' text once more.
-    for _ in range(2):
-        if isinstance(arguments, str):
-            try:
-                arguments = json.loads(arguments.strip() or "{}", strict=False)
-            except (ValueError, RecursionError):
-                return None
-    if arguments is None:
-        return {}
-    return arguments if isinstance(arguments, dict) else None
 
 
 def _parsed(call: DraftCall) -> ToolCall | None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,7 +29,8 @@ class ModelRequest:
         parts: list[SystemPromptPart] | None,
         allow_tools: bool,
     ) -> "ModelRequest":
-        parts = [part for part in parts or [SystemPromptPart(system_prompt)] if part.text.strip()]
+        given = parts or [SystemPromptPart(system_prompt)]
+        parts = [replace(part, text=_encodable(part.text)) for part in given if part.text.strip()]
         return cls(list(_paired(messages)), list(tools), parts, allow_tools)
 
     @property
@@ -55,21 +57,28 @@ def arguments_text(call: ToolCall) -> str:
     return json.dumps(call.tool_args, ensure_ascii=False)
 
 
+def _encodable(text: str) -> str:
+    """Half of a surrogate pair, which JSON from a browser can hold, cannot be sent."""
+    return text.encode(errors="replace").decode()
+
+
 def _paired(messages: list[Message]) -> Iterator[Message]:
     """Every call gets a unique id and is followed at once by its result; blank messages go."""
     used: set[str] = set()
-    waiting: list[tuple[str, ToolCall]] = []
-    for message in messages:
-        if message.role == "tool":
-            yield _result(message, waiting)
-            continue
-        yield from (_not_run(call) for _, call in waiting)
-        waiting = [
-            (call.tool_call_id, _identified(call, message, used)) for call in message.tool_calls
-        ]
-        if waiting or message.content.strip():
-            yield replace(message, tool_calls=tuple(call for _, call in waiting))
-    yield from (_not_run(call) for _, call in waiting)
+    remaining = deque(replace(each, content=_encodable(each.content)) for each in messages)
+    while remaining:
+        message = remaining.popleft()
+        results = [message] if message.role == "tool" else []
+        while remaining and remaining[0].role == "tool":
+            results.append(remaining.popleft())
+        calls = tuple(_identified(call, message, used) for call in message.tool_calls)
+        if message.role != "tool" and (calls or message.content.strip()):
+            yield replace(message, tool_calls=calls)
+        for given, call in zip(message.tool_calls, calls, strict=True):
+            result = _take_result(results, given.tool_call_id)
+            yield replace(result, tool_call_id=call.tool_call_id, tool_name=call.tool_name)
+        for stray in results:
+            yield Message("user", f"Result of {stray.tool_name or 'a tool'}:\n{stray.content}")
 
 
 def _identified(call: ToolCall, message: Message, used: set[str]) -> ToolCall:
@@ -82,14 +91,8 @@ def _identified(call: ToolCall, message: Message, used: set[str]) -> ToolCall:
     return replace(call, tool_call_id=identifier)
 
 
-def _result(message: Message, waiting: list[tuple[str, ToolCall]]) -> Message:
-    for position, (given_id, call) in enumerate(waiting):
-        if given_id == (message.tool_call_id or given_id):
-            del waiting[position]
-            return replace(message, tool_call_id=call.tool_call_id, tool_name=call.tool_name)
-    return Message("user", f"Result of {message.tool_name or 'a tool'}:\n{message.content}")
-
-
-def _not_run(call: ToolCall) -> Message:
-    text = "This call was not run."
-    return Message("tool", text, call.tool_call_id, tool_name=call.tool_name, is_error=True)
+def _take_result(results: list[Message], call_id: str) -> Message:
+    for position, result in enumerate(results):
+        if (result.tool_call_id or call_id) == call_id:
+            return results.pop(position)
+    return Message("tool", "This call was not run.", is_error=True)

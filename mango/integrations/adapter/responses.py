@@ -1,4 +1,4 @@
-"""OpenAI's Responses wire, used without storing anything at OpenAI."""
+"""OpenAI's Responses wire. Nothing is stored there, so reasoning comes back here, encrypted."""
 
 from typing import Any
 
@@ -11,12 +11,14 @@ from mango.llm import Message
 WIRE = "responses"
 
 
-def request_body(request: ModelRequest) -> dict[str, Any]:
+def request_body(request: ModelRequest, model: str) -> dict[str, Any]:
     body: dict[str, Any] = {
         "input": [item for message in request.messages for item in _items(message)],
         "store": False,
-        "include": ["reasoning.encrypted_content"],
     }
+    # Models from before reasoning have none to encrypt.
+    if not model.startswith(("gpt-3", "gpt-4")):
+        body["include"] = ["reasoning.encrypted_content"]
     if request.parts:
         body["instructions"] = request.system
     if request.tools:
@@ -71,8 +73,6 @@ class Reader:
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed" as kind:
                 self.whole({"status": kind.removeprefix("response.")} | event["response"])
-            case "error":
-                raise reported(None, event)
 
     def whole(self, response: Event) -> None:
         draft = self._draft

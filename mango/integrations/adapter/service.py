@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from mango.core.background import BackgroundLoop
 from mango.core.errors import ModelError
-from mango.integrations.adapter.failures import Failure
+from mango.integrations.adapter.failures import GARBLED_CALL, Failure
 from mango.integrations.adapter.reply import Draft
 from mango.integrations.adapter.request import ModelRequest
 from mango.llm import LLMResponse, LLMService, Message, SystemPromptPart, ToolDef
@@ -150,7 +150,8 @@ class HttpLlmService(LLMService):
             failure = self._understood(error)
             broke_off = started and failure.code in ("model_unreachable", "model_bad_reply")
             # Text that has been handed over cannot be taken back here, so the caller asks again.
-            if not (broke_off or (failure.passing and draft.has_text)):
+            half_shown = failure.passing and draft.has_text
+            if not (broke_off or half_shown or failure.code == GARBLED_CALL):
                 raise failure from None
             self._log(failure)
             draft.finish = "cut"
@@ -173,7 +174,16 @@ class HttpLlmService(LLMService):
         # A forked worker has a new loop, and must not share its parent's connections.
         if self._client is None or self._client.get_loop() is not asyncio.get_running_loop():
             self._client = asyncio.create_task(asyncio.to_thread(self._connect))
-        return await asyncio.shield(self._client)
+        try:
+            return await asyncio.shield(self._client)
+        except ModelError:
+            self._client = None
+            raise
+        except Exception as error:
+            self._client = None
+            failure = Failure("model_not_configured", repr(error))
+            self._log(failure)
+            raise self._explained(failure) from None
 
     def _key(self) -> str:
         """The SDKs insist on a key, though a server of one's own may not."""

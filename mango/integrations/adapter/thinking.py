@@ -35,3 +35,9 @@ class ThinkingFilter:
     def flush(self) -> str:
         held, self._held = self._held, ""
         return "" if self._closing else held
+
+
+def after_unopened_block(text: str) -> str:
+    """Some chat templates open the block in the prompt, so that the reply only closes it."""
+    _, closed, answer = text.partition("\n</think>")
+    return answer.lstrip() if closed else text
