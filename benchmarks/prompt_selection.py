@@ -5,10 +5,10 @@ model. This measures what a model is shown, and not how well one answers.
 """
 
 import asyncio
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import median
 from typing import Any
 
@@ -157,8 +157,9 @@ def measure_selection(arguments: Any, server: str) -> None:
     for label, shown in totals.items():
         report(f"all, {label}", shown)
     for label, shown in totals.items():
-        prefix = os.path.commonprefix([each.system for each in shown])
-        print(f"{label}: every system prompt starts with the same {len(prefix):,} characters")
+        columns = zip(*(each.system for each in shown), strict=False)
+        prefix = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+        print(f"{label}: every system prompt starts with the same {prefix:,} characters")
         for each in shown:
             if each.missing and arguments.misses:
                 print(f"  {each.case.id} lacks {', '.join(each.missing)}: {each.case.question}")

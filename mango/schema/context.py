@@ -118,7 +118,7 @@ def _details(
     texts = []
     for place, profile in enumerate(profiles):
         paths = sum(len(field.path) + 2 for field in profile.fields) + 300
-        written = sum(len(thing.description) for thing in (profile, *profile.fields))
+        written = len(profile.description) + sum(len(f.description) for f in profile.fields)
         least = min(paths, WIDE_COLLECTION_CHARS if place == 0 else WIDE_COLLECTION_CHARS // 3)
         share = int(room * shares[place] / sum(shares[place:]))
         budget = max(share, least) + min(written, WIDE_COLLECTION_CHARS // 2)
@@ -162,6 +162,7 @@ def _time_lines(clock: Clock, periods: Sequence[Period]) -> list[str]:
         f"{clock.time_zone}, and weeks start on {calendar.day_name[clock.week_start]}."
     ]
     for period in periods:
-        start, end = (show_value(bound.astimezone(UTC)) for bound in (period.start, period.end))
-        lines.append(f'"{period.name}" is from {start} up to but not including {end}.')
+        ends = (("from", period.start), ("up to but not including", period.end))
+        bounds = [f"{words} {show_value(end.astimezone(UTC))}" for words, end in ends if end]
+        lines.append(f'"{period.name}" is {" ".join(bounds)}.')
     return list(dict.fromkeys(lines))

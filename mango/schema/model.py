@@ -45,6 +45,7 @@ class FieldProfile:
     `values_complete` says that `values` lists every value of the sample, unclipped. The range is
     that of one family: dates if there are any, else numbers, else ObjectIds, else short text.
     `keys` are a map's commonest keys, and `length` is that of a vector or of the longest text.
+    Where text and numbers mix, `format` is the text's and `number_format` the numbers'.
     """
 
     segments: tuple[str, ...]
@@ -61,6 +62,7 @@ class FieldProfile:
     recently_seen: bool = True
     has_out_of_range_dates: bool = False
     unique: bool = False
+    number_format: Format | None = None
     keys: tuple[str, ...] = ()
     length: int | None = None
     description: str = ""

@@ -84,9 +84,19 @@ def _sources_and_keys(
     for profile in profiles:
         for field in filter(_could_be_key, profile.fields):
             values = [v for v, _ in field.values if v != "" and not str(v).endswith(CLIPPED)]
-            if values and field.segments != ("_id",):
+            if values and not _is_identity(field, profile.name):
                 sources.append(_Source(profile.name, field, tuple(values[:PROBE_VALUES])))
     return sources, [key for target in targets for key in _keys(target)]
+
+
+def _is_identity(field: FieldProfile, collection: str) -> bool:
+    """`_id`, or a unique `code` or `order_no` in `orders`: it names its own document."""
+    if field.segments == ("_id",):
+        return True
+    if not (field.unique and len(field.segments) == 1 and is_key_name(field.path)):
+        return False
+    named = terms(field.path)
+    return named[:-1] == terms(collection)[-1:] or field.path.lower() in ("id", "code")
 
 
 def _could_be_key(field: FieldProfile) -> bool:
@@ -202,6 +212,8 @@ def _in_range(source: _Source, key: _Key) -> bool:
 
 
 def _fits(source: _Source, key: _Key) -> bool:
+    if key.field is source.field:
+        return False
     return key.field is _UNSAMPLED_ID or bool(_families(source.field) & _families(key.field))
 
 

@@ -60,8 +60,19 @@ def render_profile(
             room -= cost
     named = [field for field in ranked if field.segments in lines]
     focused = [field for field in named if field.path in focus]
-    passes = [(focused, 0), (focused, SHORT_LIST_CHARS), (named, 0), (named, SHORT_LIST_CHARS)]
-    for group, chars in [*passes, (focused, 3 * SHORT_LIST_CHARS), (named, LONG_LIST_CHARS)]:
+    choices = [
+        f for f in named if f.values_complete and "string" in f.scalar_types and not f.unique
+    ]
+    for group, chars in (
+        (focused, 0),
+        (focused, SHORT_LIST_CHARS),
+        ([field for field in named if field.description or field.synonyms], 0),
+        (named, 0),
+        (choices, SHORT_LIST_CHARS),
+        (focused, 3 * SHORT_LIST_CHARS),
+        (named, SHORT_LIST_CHARS),
+        (named, LONG_LIST_CHARS),
+    ):
         for field in group:
             line = _line(field, profile, values=values, chars=chars)
             extra = len(line) - (len(lines[field.segments]) or len(show_path(field)) + 1)
@@ -176,7 +187,10 @@ def _types(field: FieldProfile) -> str:
     text = "|".join(array if name == "array" else name for name in by_count(field.types))
     if field.format == "vector":
         return f"{text} (vector of {field.length})"
-    return f"{text} ({_FORMATS[field.format]})" if field.format else text
+    forms = dict.fromkeys(_FORMATS[form] for form in (field.format, field.number_format) if form)
+    families = {"int" if kind in NUMBER_TYPES else kind for kind in field.scalar_types}
+    notes = "; ".join(["mixed types", *forms] if len(families) > 1 else forms)
+    return f"{text} ({notes})" if notes else text
 
 
 def _remarks(field: FieldProfile, profile: CollectionProfile, *, values: bool) -> Iterator[str]:
@@ -187,7 +201,7 @@ def _remarks(field: FieldProfile, profile: CollectionProfile, *, values: bool) -
         yield "the quoted part is one key: read it with $getField"
     if not field.recently_seen:
         yield "not seen recently"
-    elif field.frequency < 0.995 and profile.sampled:
+    elif field.frequency < 0.97 and profile.sampled:
         share = f"in {field.frequency:.0%}" if field.frequency >= 0.01 else "in under 1%"
         yield share if values else "optional"
     if values and field.has_non_finite:
@@ -218,7 +232,7 @@ def _stored(field: FieldProfile, chars: int) -> str:
     examples = (
         stored if stored[1:] and field.values[1][1] > 1 and not field.reference else stored[:2]
     )
-    return f"e.g. {_some(examples, chars // 2)}"
+    return f"e.g. {_some(examples, min(chars // 2, 2 * SHORT_LIST_CHARS))}"
 
 
 def _bound(value: Any) -> str:

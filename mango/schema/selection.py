@@ -10,7 +10,7 @@ from mango.core.embedder import Embedder, EmbedderUnavailable, embed_cached, is_
 from mango.core.words import terms
 from mango.schema.model import CollectionProfile
 from mango.schema.values import Phrases, ValueMatch, match_values
-from mango.schema.vocabulary import Asked, Vocabulary, vocabulary
+from mango.schema.vocabulary import Asked, Terms, Vocabulary, vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ MEANING_WEIGHT = 1.5
 REPEAT_SHARE = 0.3
 LINK_FACTOR = 1.5
 LINK_BONUS = 0.35
-# A word found in this many names (`legacy`, `crm`, `2019`) marks a family of side collections.
+WORTH_AN_OUTLINE = 0.17
 AFFIX_NAMES = 4
 AFFIX_FACTOR = 0.5
 SHORTLIST = 80
@@ -38,16 +38,13 @@ class Candidate:
     values: list[ValueMatch] = field(default_factory=list)
     prior: float = 1.0
     meaning: float = 0.0
+    # Its name without the affixes, and whether the question leaves any of those unsaid.
+    family: Terms = ()
+    aside: bool = False
 
     @property
     def score(self) -> float:
         return self.prior * (sum(self.weights.values()) + self.meaning)
-
-    def is_linked(self, other: "Candidate") -> bool:
-        return (
-            other.profile.name in self.words.references
-            or self.profile.name in other.words.references
-        )
 
 
 def rank_collections(
@@ -70,32 +67,44 @@ def rank_collections(
         term: 0.3 + 0.7 * math.log(1 + len(profiles) / count) / math.log(1 + len(profiles))
         for term, count in holders.items()
     }
-    affixes = _affixes([candidate.words for candidate in candidates])
+    affixes = _Affixes({candidate.words.names[0] for candidate in candidates})
     for candidate in candidates:
         weights = candidate.weights
         for term in weights:
             weights[term] *= rarity[term]
         for term, weight in candidate.words.name_weights(asked).items():
             weights[term] = max(weights.get(term, 0.0), NAME_WEIGHT * weight)
-        candidate.prior = _prior(candidate, asked, affixes, values=values)
+        _set_prior(candidate, asked, affixes, values=values)
     return _best_first(candidates)
 
 
-def _affixes(vocabularies: Sequence[Vocabulary]) -> set[str]:
-    names = [words.names[0] for words in vocabularies]
-    counts = Counter(term for name in names if len(name) > 1 for term in set(name))
-    whole = {name[0] for name in names if len(name) == 1}
-    return {term for term, n in counts.items() if n >= AFFIX_NAMES or term.isdigit()} - whole
+class _Affixes:
+    """Words that mark side collections: `crm` or `legacy` before many names, `old` after them."""
+
+    def __init__(self, names: set[Terms]) -> None:
+        longer = [name for name in names if len(name) > 1]
+        leading = Counter(first for first, _ in {name[:2] for name in longer})
+        trailing = Counter(name[-1] for name in longer if name[:-1] in names)
+        self._leading, self._trailing = (
+            {term for term, n in counts.items() if n >= AFFIX_NAMES and (term,) not in names}
+            for counts in (leading, trailing)
+        )
+
+    def strip(self, name: Terms) -> Terms:
+        while len(name) > 1 and (name[-1] in self._trailing or name[-1].isdigit()):
+            name = name[:-1]
+        return name[1:] if len(name) > 1 and name[0] in self._leading else name
 
 
-def _prior(candidate: Candidate, asked: Asked, affixes: set[str], *, values: bool) -> float:
+def _set_prior(candidate: Candidate, asked: Asked, affixes: _Affixes, *, values: bool) -> None:
     name, *synonyms = candidate.words.names
-    unsaid = any(term in affixes and not asked.find(term) for term in name)
-    prior = AFFIX_FACTOR if unsaid and not any(asked.share(s) == 1 for s in synonyms) else 1.0
+    candidate.family = affixes.strip(name)
+    unsaid = any(term not in candidate.family and not asked.find(term) for term in name)
+    candidate.aside = unsaid and not any(asked.share(synonym) == 1 for synonym in synonyms)
+    candidate.prior = AFFIX_FACTOR if candidate.aside else 1.0
     documents = candidate.profile.documents
     if values and documents is not None:
-        prior *= 1 + 0.03 * math.log10(documents) if documents else 0.6
-    return prior
+        candidate.prior *= 1 + 0.03 * math.log10(documents) if documents else 0.6
 
 
 def _best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -133,38 +142,57 @@ def choose_collections(
     the first do not crowd out the one it must be joined to.
     """
     pins = set(pinned)
-    pool = [c for place, c in enumerate(ranked) if place < SHORTLIST or c.profile.name in pins]
-    gains = dict.fromkeys(pool, 0.0)
-    chosen: list[Candidate] = []
-    explained: dict[str, float] = {}
-    links: Counter[Candidate] = Counter()
-    while gains and len(chosen) < top_k + extra:
-        for candidate in gains:
-            gains[candidate] = _gain(candidate, explained, links[candidate])
-            if candidate.profile.name in pins:
-                gains[candidate] += NAME_WEIGHT * (1.0 if chosen else 0.5)
-        best = max(gains, key=lambda candidate: gains[candidate])
-        if len(chosen) >= top_k and gains[best] < LINK_BONUS * AFFIX_FACTOR:
+    main = [candidate for candidate in ranked if not candidate.aside]
+    pool = dict.fromkeys(
+        [*ranked[:SHORTLIST], *main[:SHORTLIST], *(c for c in ranked if c.profile.name in pins)]
+    )
+    picks = _Picks()
+
+    def gain(candidate: Candidate) -> float:
+        pin = NAME_WEIGHT * (1.0 if picks.chosen else 0.5) * (candidate.profile.name in pins)
+        return picks.gain(candidate) + pin
+
+    while pool and len(picks.chosen) < top_k + extra:
+        best = max(pool, key=lambda candidate: (gain(candidate), candidate.prior))
+        if len(picks.chosen) >= top_k and gain(best) < WORTH_AN_OUTLINE:
             break
-        del gains[best]
-        chosen.append(best)
-        for term, weight in best.weights.items():
-            explained[term] = max(explained.get(term, 0.0), weight * best.prior)
+        del pool[best]
+        pool.update(dict.fromkeys(picks.add(best, ranked)))
+    return picks.chosen
+
+
+class _Picks:
+    def __init__(self) -> None:
+        self.chosen: list[Candidate] = []
+        self._explained: dict[str, float] = {}
+        self._links: Counter[Candidate] = Counter()
+        self._families: set[Terms] = set()
+
+    def gain(self, candidate: Candidate) -> float:
+        prior, explained = candidate.prior, self._explained
+        new = sum(max(w * prior - explained.get(t, 0.0), 0.0) for t, w in candidate.weights.items())
+        if candidate.aside and candidate.family in self._families:
+            return REPEAT_SHARE * new
+        gain = (1 - REPEAT_SHARE) * (new + prior * candidate.meaning / 2)
+        gain += REPEAT_SHARE * candidate.score * (prior if candidate.aside else 1.0)
+        if links := self._links[candidate]:
+            gain = gain * LINK_FACTOR + LINK_BONUS * prior * min(links, 4) / 2
+        return gain
+
+    def add(self, pick: Candidate, ranked: Sequence[Candidate]) -> list[Candidate]:
+        """Returns the collections that a reference joins to this one."""
+        self.chosen.append(pick)
+        self._families.add(pick.family)
+        for term, weight in pick.weights.items():
+            self._explained[term] = max(self._explained.get(term, 0.0), weight * pick.prior)
         # What a weak guess points at is no reason to add more.
-        if best.score >= chosen[0].score / 4:
-            for candidate in ranked:
-                if candidate.is_linked(best) and candidate not in chosen:
-                    gains.setdefault(candidate, 0.0)
-                    follows = candidate.profile.name in best.words.references
-                    links[candidate] += 2 if follows else 1
-    return chosen
-
-
-def _gain(candidate: Candidate, explained: dict[str, float], links: int) -> float:
-    weights = candidate.weights.items()
-    new = sum(max(w * candidate.prior - explained.get(term, 0.0), 0.0) for term, w in weights)
-    gain = (1 - REPEAT_SHARE) * (new + candidate.prior * candidate.meaning / 2)
-    gain += REPEAT_SHARE * candidate.score
-    if links:
-        gain = gain * LINK_FACTOR + LINK_BONUS * candidate.prior * min(links, 4) / 2
-    return gain
+        if pick.score < self.chosen[0].score / 4:
+            return []
+        linked = []
+        for other in ranked:
+            follows = other.profile.name in pick.words.references
+            points_back = pick.profile.name in other.words.references and other.aside <= pick.aside
+            if (follows or points_back) and other not in self.chosen:
+                self._links[other] += 2 if follows else 1
+                linked.append(other)
+        return linked

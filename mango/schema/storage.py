@@ -20,6 +20,7 @@ _PLAIN_IN_FIELD = (
     "has_non_finite",
     "has_out_of_range_dates",
     "format",
+    "number_format",
     "recently_seen",
     "unique",
     "length",
@@ -80,5 +81,5 @@ def _field_from_dict(data: Mapping[str, Any]) -> FieldProfile:
         minimum=minimum,
         maximum=maximum,
         values=tuple((value, count) for value, count in values),
-        **{name: data[name] for name in _PLAIN_IN_FIELD},
+        **{name: data[name] for name in _PLAIN_IN_FIELD if name in data},
     )

@@ -152,12 +152,14 @@ def _with_scalars(field: FieldProfile, scalars: dict[str, list[Any]]) -> FieldPr
     numbers = [value for value in stored if math.isfinite(as_float(value))]
     dates = [value for value in scalars.get("date", ()) if isinstance(value, datetime)]
     name = next((key for key in reversed(field.segments) if key != ANY_KEY), "")
-    form = formats.text_format(texts) or formats.epoch_format(name, list(map(as_float, numbers)))
+    number_form = formats.epoch_format(name, list(map(as_float, numbers)))
+    form = formats.text_format(texts) or number_form
     if form is None and any(map(formats.is_uuid, scalars.get("binData", ()))):
         form = "uuid"
     field = replace(
         field,
         format=form,
+        number_format=number_form,
         length=max(map(len, texts)) if form == "long_text" else None,
         has_non_finite=len(numbers) < len(stored),
         has_out_of_range_dates=len(dates) < len(scalars.get("date", ())),
@@ -198,7 +200,7 @@ def _with_values(field: FieldProfile, scalars: dict[str, list[Any]]) -> FieldPro
         field,
         values=shown,
         values_complete=sum(count for _, count in kept) == total and shown == tuple(kept),
-        unique=len(counted) == total and "array" not in field.types,
+        unique=len(counted) == total and field.types.keys().isdisjoint(("array", "null")),
     )
 
 

@@ -83,14 +83,15 @@ def _annotate(
 ) -> CollectionProfile:
     by_path = {annotation.path: annotation for annotation in annotations}
 
+    def allowed(text: str) -> str:
+        return "" if _names_withheld(text, profile.name, policy, names) else " ".join(text.split())
+
     def described(thing: Described, path: str) -> Described:
-        if (written := by_path.get(path)) is None:
+        written = by_path.get(path)
+        if written is None:
             return thing
-        text, *synonyms = (
-            "" if _names_withheld(text, profile.name, policy, names) else " ".join(text.split())
-            for text in (written.description, *written.synonyms)
-        )
-        return replace(thing, description=text, synonyms=tuple(filter(None, synonyms)))
+        synonyms = tuple(filter(None, map(allowed, written.synonyms)))
+        return replace(thing, description=allowed(written.description), synonyms=synonyms)
 
     fields = tuple(described(field, field.path) for field in profile.fields)
     return described(replace(profile, fields=fields), "")

@@ -56,7 +56,7 @@ async def test_new_and_dropped_collections_are_noticed(database, view):
     database.vets.insert_one({})
     database.pets.drop()
     assert (await view().profile("vets")).documents == 1
-    with pytest.raises(QueryError, match="no collection 'pets'. Did you mean 'vets'"):
+    with pytest.raises(QueryError, match=r"no collection 'pets'\. Did you mean 'vets'"):
         await view().profile("pets")
     assert [profile.name for profile in await view().profiles()] == ["vets"]
 
