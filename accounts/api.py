@@ -11,7 +11,6 @@ from rest_framework.throttling import BaseThrottle
 from accounts.models import ApiToken, User
 from accounts.rates import count_request
 from accounts.tokens import find_token
-from agent.errors import LimitReached
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
@@ -34,17 +33,8 @@ class BearerAuthentication(BaseAuthentication):
 
 
 class PersonThrottle(BaseThrottle):
-    retry_after: float | None = None
-
     def allow_request(self, request: Request, view: "APIView") -> bool:
-        if request.user.pk is None:
-            return True
-        try:
+        """Refuses with `LimitReached`, so that HTTP and the websocket give the same error."""
+        if request.user.pk is not None:
             count_request(request.user.pk)
-        except LimitReached as limit:
-            self.retry_after = limit.retry_after
-            return False
         return True
-
-    def wait(self) -> float | None:
-        return self.retry_after

@@ -12,7 +12,7 @@ class AccountsConfig(AppConfig):
 
     def ready(self) -> None:
         from accounts import budgets, checks  # noqa: F401
-        from accounts.audit import changes, sign_ins  # noqa: F401
+        from accounts.audit import changes, sign_ins, turns  # noqa: F401
         from accounts.roles import create_built_in_groups
 
         post_migrate.connect(create_built_in_groups, sender=self)

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Budget, TokensSpent
 from agent.errors import LimitReached
 from agent.models import Turn
-from agent.signals import turn_finished
+from agent.signals import tokens_spent
 
 
 def set_budget(group: Group, daily_tokens: int | None) -> None:
@@ -49,9 +49,8 @@ def check_budgets(user_id: int) -> None:
             )
 
 
-@receiver(turn_finished)
-def charge_turn(turn: Turn, **kwargs: Any) -> None:
-    tokens = turn.input_tokens + turn.output_tokens
+@receiver(tokens_spent)
+def charge_tokens(turn: Turn, tokens: int, **kwargs: Any) -> None:
     if turn.owner_id is not None and tokens:
         total = TokensSpent.objects.get_or_create(user_id=turn.owner_id, day=timezone.now().date())
         TokensSpent.objects.filter(pk=total[0].pk).update(tokens=F("tokens") + tokens)

@@ -180,7 +180,7 @@ class Reader:
             return None
         if text in AMBIGUOUS:
             self.fault(node, f'{where}: {text} is ambiguous. Write true, false or "{text}".')
-        if text.lower() in ("true", "false"):
+        if text in ("true", "True", "TRUE", "false", "False", "FALSE"):
             return FLAGS[text.lower()]
         if INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63:
             return int(text)

@@ -143,7 +143,9 @@ class _Parser(Reader):
                 text = "" if is_null(node) else self.text(node, label, may_be_empty=True)
                 fields[key] = self._checked(key, text, node, label)
             elif key == "attributes" and not is_null(node):
-                fields[key] = self._checked(key, self.value(node, label), node, label) or {}
+                values = self.mapping(node, label)
+                attributes = {name: self.value(item, label) for name, item in values.items()}
+                fields[key] = self._checked(key, attributes, node, label)
             elif key == "week_start":
                 day = self.text(node, label).lower()
                 if day in WEEKDAYS:

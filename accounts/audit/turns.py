@@ -4,12 +4,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.db.models import F
+from django.dispatch import receiver
 
 from accounts.audit.log import record_reading
 from accounts.models import AuditEvent
 from agent.principal import Principal
+from agent.signals import refused
 from mango.access.policy import Policy
 from mango.core import ejson
+from mango.core.errors import MangoError, QueryError
 from mango.core.query import Query
 from mango.mql.guard import referenced_collections
 
@@ -56,18 +59,26 @@ def record_export(principal: Principal, what: str, *, row_count: int | None = No
 
 
 def record_denial(principal: Principal, reason: str, args: Any = None) -> None:
-    _record_refusal(Kind.DENIAL, principal, "Was refused an action", reason, args)
+    _write_refusal(Kind.DENIAL, principal, "Was refused an action", reason, args)
 
 
 def record_failure(principal: Principal, reason: str, args: Any) -> None:
     """The asker is not told whether a name is hidden or missing, but the log says which."""
     if _names_forbidden(principal.policy, args):
-        _record_refusal(Kind.DENIAL, principal, "Named data outside their access", reason, args)
+        _write_refusal(Kind.DENIAL, principal, "Named data outside their access", reason, args)
     else:
-        _record_refusal(Kind.FAILURE, principal, "Made a call that failed", reason, args)
+        _write_refusal(Kind.FAILURE, principal, "Made a call that failed", reason, args)
 
 
-def _record_refusal(kind: Kind, principal: Principal, summary: str, reason: str, args: Any) -> None:
+@receiver(refused)
+def record_refusal(principal: Principal, error: MangoError, args: Any, **kwargs: Any) -> None:
+    if isinstance(error, QueryError):
+        record_failure(principal, error.message, args)
+    else:
+        record_denial(principal, error.message, args)
+
+
+def _write_refusal(kind: Kind, principal: Principal, summary: str, reason: str, args: Any) -> None:
     detail = f"{reason}\n{ejson.dumps(args)}" if args else reason
     record_reading(kind, principal, summary, detail, collections=_collections(args))
 
