@@ -10,9 +10,10 @@ from mango.integrations.adapter.request import ModelRequest, own_data
 from mango.integrations.adapter.service import HttpLlmService
 from mango.integrations.adapter.text_arguments import TextArguments
 from mango.llm import Message
+from mango.llm.messages import LASTING
 
-WIRE = "gemini"
-# Google's stand-in for the signature of a call that Gemini did not make in this turn.
+WIRE = f"{LASTING}gemini"
+# Google's stand-in for the signature of a call that Gemini did not make.
 UNSIGNED = "skip_thought_signature_validator"
 _REFUSALS = (
     "SAFETY",
@@ -98,7 +99,7 @@ def _contents(messages: list[Message], arguments: TextArguments) -> list[Event]:
         elif message.role == "tool":
             result = {
                 "name": message.tool_name,
-                "id": message.tool_call_id if message.tool_call_id in gemini_ids else None,
+                "id": gemini_ids.pop(0),
                 "response": {"error" if message.is_error else "output": message.content},
             }
             if contents[-1]["role"] == "model":
@@ -155,6 +156,8 @@ class _Reader:
                 function["id"] = call.id
         elif not part.get("thought"):
             self._draft.write(part.get("text"))
+        if part.get("thought") and "thought_signature" not in part:
+            return
         if part.keys() != {"text"}:
             self._parts.append(part)
         elif self._parts and self._parts[-1].keys() == {"text"}:

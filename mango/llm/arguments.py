@@ -1,7 +1,12 @@
 """Reading the JSON that a model writes for a call. Nothing is repaired, and nothing is dropped."""
 
 import json
+import re
+from contextlib import suppress
 from typing import Any
+
+_PLAIN = json.JSONDecoder(strict=False)
+_MEMBER = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 
 
 class RepeatedKey(ValueError):
@@ -27,9 +32,26 @@ def parse_arguments(arguments: Any) -> dict[str, Any] | None:
     for _ in range(2):
         if isinstance(arguments, str):
             try:
-                arguments = DECODER.decode(arguments.strip() or "{}")
+                arguments = _decode(arguments.strip() or "{}")
             except (ValueError, RecursionError):
                 return None
     if arguments is None:
         return {}
     return arguments if isinstance(arguments, dict) else None
+
+
+def _decode(text: str) -> Any:
+    """An argument with a repeated key stays text, so that its tool can say what is wrong."""
+    try:
+        return DECODER.decode(text)
+    except RepeatedKey:
+        if not isinstance(_PLAIN.decode(text), dict):
+            raise
+    pairs, position = [], 0
+    while name := _MEMBER.match(text, position):
+        _, position = _PLAIN.raw_decode(text, name.end())
+        value = text[name.end() : position]
+        with suppress(RepeatedKey):
+            value = DECODER.decode(value)
+        pairs.append((_PLAIN.decode(name[1]), value))
+    return _object(pairs)

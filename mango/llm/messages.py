@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any, Literal, Self
 
+LASTING = "lasting:"
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -16,7 +18,7 @@ class Message:
     """`role` is "user", "assistant" or "tool".
 
     `provider_data` is plain JSON that only the adapter which wrote it reads, such as signed
-    thinking blocks. It lasts for one turn, since signatures bind to that turn's prompt.
+    thinking blocks. Most of it lasts for one turn, since signatures bind to that turn's prompt.
     """
 
     role: str
@@ -35,6 +37,12 @@ class Message:
     def from_dict(cls, data: dict[str, Any]) -> Self:
         calls = tuple(ToolCall(**call) for call in data["tool_calls"])
         return cls(**{**data, "tool_calls": calls})
+
+
+def lasting_data(provider_data: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The part that its vendor wants back in later turns too: keys that start with `LASTING`."""
+    kept = {key: data for key, data in (provider_data or {}).items() if key.startswith(LASTING)}
+    return kept or None
 
 
 @dataclass(frozen=True)

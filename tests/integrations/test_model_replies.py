@@ -4,11 +4,13 @@ import asyncio
 import base64
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 
 from mango.llm import LLMResponse, Message, SystemPromptPart, ToolCall, ToolDef, ToolParam
-from tests.support.scripted_model import API_KEY, WIRES, Call, Gate, Reply, call, hang, say
+from mango.llm.messages import lasting_data
+from tests.support.scripted_model import API_KEY, WIRES, Call, Gate, Reply, call, fail, hang, say
 
 FIND = ToolDef(
     "find",
@@ -121,6 +123,30 @@ def test_signed_thinking_is_hidden_and_sent_back_after_being_stored(model, servi
     assert ("Try bikes." if wire == "ollama" else signature) in json.dumps(model.requests[1].body)
 
 
+def test_only_signatures_that_stay_valid_outlast_their_turn(model, service, wire):
+    signature = base64.b64encode(b"opaque seal").decode()
+    model.play(call("find", BIKES, thinking="Try bikes.", signature=signature), "Done.")
+    turn = followed_by_results(service.chat(QUESTION, [FIND]), "[]")
+    finished = [replace(each, provider_data=lasting_data(each.provider_data)) for each in turn]
+
+    service.chat([*finished, Message("assistant", "None."), *QUESTION], [FIND])
+
+    sent = json.dumps(model.requests[1].body)
+    assert (signature in sent) == (wire in ("gemini", "chat"))
+    assert "Try bikes." not in sent
+
+
+def test_a_signature_that_is_no_longer_accepted_is_left_out(model, service):
+    signature = base64.b64encode(b"opaque seal").decode()
+    model.play(call("find", BIKES, thinking="Try bikes.", signature=signature))
+    model.play(fail(400, "Invalid signature in thinking block"), "Done.")
+
+    response = service.chat(followed_by_results(service.chat(QUESTION, [FIND]), "[]"), [FIND])
+
+    assert response.text == "Done."
+    assert signature not in json.dumps(model.requests[2].body)
+
+
 def test_history_from_elsewhere_is_sent_in_a_form_that_vendors_accept(model, service):
     foreign = {"elsewhere": '["not for this vendor"]'}
     history = [
@@ -180,12 +206,14 @@ def test_a_reply_that_stopped_early_is_cut_and_holds_no_call(model, service, rep
     assert len(model.requests) == 1
 
 
-def test_a_repeated_key_never_loses_a_condition(model, service, wire):
+def test_an_argument_with_a_repeated_key_reaches_the_tool_as_written(model, service, wire):
     condition = '{"trips": {"$gt": 1}, "trips": {"$lt": 5}}'
     as_text = wire in ("gemini", "ollama")
     model.play(call("find", {"filter": condition} if as_text else f'{{"filter": {condition}}}'))
 
-    assert service.chat(QUESTION, [FIND]).finish == "cut"
+    (made,) = service.chat(QUESTION, [FIND]).tool_calls
+
+    assert made.tool_args == {"filter": condition}
 
 
 def test_a_refusal_is_marked(model, service, wire):

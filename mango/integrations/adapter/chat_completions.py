@@ -8,8 +8,10 @@ from mango.integrations.adapter.reply import Draft, DraftCall, Finish
 from mango.integrations.adapter.request import ModelRequest, arguments_text, own_data
 from mango.llm import Message, ToolDef
 from mango.llm.arguments import parse_arguments
+from mango.llm.messages import LASTING
 
 WIRE = "chat_completions"
+CALL_EXTRAS = f"{LASTING}{WIRE}"
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _ENDINGS: dict[str, Finish] = {
     "length": "cut",
@@ -45,17 +47,16 @@ def _message(message: Message) -> dict[str, Any]:
     if message.role == "tool":
         item["tool_call_id"] = message.tool_call_id
     if message.tool_calls:
-        kept = own_data(message, WIRE) or {}
-        extras = kept.pop("calls", {})
-        item |= kept
+        extras = own_data(message, CALL_EXTRAS) or {}
+        item |= own_data(message, WIRE) or {}
         item["tool_calls"] = [
             {
                 "id": call.tool_call_id,
                 "type": "function",
                 "function": {"name": call.tool_name, "arguments": arguments_text(call)},
-                **extras.get(call.tool_call_id, {}),
+                **extras.get(str(position), {}),
             }
-            for call in message.tool_calls
+            for position, call in enumerate(message.tool_calls)
         ]
     return item
 
@@ -65,9 +66,11 @@ class Reader:
         self._draft = draft
         self._by_index: dict[int | None, tuple[str | None, DraftCall]] = {}
         self._kept: dict[str, Any] = {}
+        self._extras: dict[int, Event] = {}
         self._refused = False
         self._ending: Finish | None = None
         draft.keep(WIRE, self._kept)
+        draft.keep(CALL_EXTRAS, self._extras)
 
     def whole(self, body: Event) -> None:
         choice = body["choices"][0]
@@ -118,7 +121,7 @@ class Reader:
         # Whatever else a server puts on a call, such as a signature, it may want back.
         known = ("index", "id", "type", "function")
         if extras := {key: value for key, value in piece.items() if key not in known and value}:
-            self._kept.setdefault("calls", {}).setdefault(call.id, {}).update(extras)
+            self._extras.setdefault(self._draft.calls.index(call), {}).update(extras)
 
     def _call_for(self, index: int | None, given_id: str | None, function: Event) -> DraftCall:
         """Some servers leave out `index`, or give every call the same one."""

@@ -95,6 +95,12 @@ class Failure(Exception):
         self.retry_after = retry_after
 
     @property
+    def rejects_a_signature(self) -> bool:
+        """As happens when the model or the key has changed since the signature was given."""
+        about_one = re.search(r"signature|encrypted.content", self.detail, re.I)
+        return self.code == "model_bad_request" and about_one is not None
+
+    @property
     def passing(self) -> bool:
         return self.code in _PASSING
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mango.llm import Message, SystemPromptPart, ToolCall, ToolDef
+from mango.llm.messages import lasting_data
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
@@ -36,6 +37,9 @@ class ModelRequest:
     @property
     def system(self) -> str:
         return "\n\n".join(part.text for part in self.parts)
+
+    def unsigned(self) -> "ModelRequest":
+        return replace(self, messages=[replace(m, provider_data=None) for m in self.messages])
 
     def text(self, *, with_tools: bool) -> str:
         """Roughly what the model has to read, for sizing."""
@@ -83,7 +87,8 @@ def _paired(messages: list[Message]) -> Iterator[Message]:
 
 def _identified(call: ToolCall, message: Message, used: set[str]) -> ToolCall:
     identifier = call.tool_call_id
-    if not message.provider_data and (identifier in used or not _PORTABLE_ID.fullmatch(identifier)):
+    signed_this_turn = (message.provider_data or None) != lasting_data(message.provider_data)
+    if not signed_this_turn and (identifier in used or not _PORTABLE_ID.fullmatch(identifier)):
         # Derived, not random: the history must read the same each time, or it is not cached.
         digest = hashlib.sha256(f"{len(used)}:{identifier}".encode()).hexdigest()
         identifier = f"call_{digest[:16]}"

@@ -120,11 +120,14 @@ class HttpLlmService(LLMService):
                 return await self._attempt(client, request, on_text)
             except Failure as failure:
                 self._log(failure)
+                if failure.rejects_a_signature and request != request.unsigned():
+                    request = request.unsigned()
+                    continue
                 wait = failure.retry_after
                 if wait is None:
                     wait = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(0.5, 1)
                 patience -= wait
-                if not failure.passing or attempt == ATTEMPTS or patience < 0:
+                if not failure.passing or attempt >= ATTEMPTS or patience < 0:
                     raise self._explained(failure) from None
             await asyncio.sleep(wait)
 

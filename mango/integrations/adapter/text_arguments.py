@@ -6,12 +6,12 @@ of `{"$sort": {"revenue": -1, "id": 1}}`, and the last digits of a long integer.
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from mango.integrations.adapter.failures import GARBLED_CALL, Failure
 from mango.llm import ToolCall, ToolDef, ToolParam
-from mango.llm.arguments import DECODER, RepeatedKey
+from mango.llm.arguments import DECODER
 
 
 class TextArguments:
@@ -39,12 +39,8 @@ class TextArguments:
                 continue
             if not value.strip():
                 del decoded[name]
-            try:
+            with suppress(ValueError, RecursionError):
                 decoded[name] = DECODER.decode(value)
-            except RepeatedKey:
-                raise Failure(GARBLED_CALL, f"A key is repeated in {name}.") from None
-            except (ValueError, RecursionError):
-                continue
         return decoded
 
 
