@@ -1,13 +1,16 @@
 """The language model that the environment configures."""
 
+import asyncio
 import os
+from contextlib import aclosing
 from functools import lru_cache
 
-from mango.core.errors import MangoError
+from mango.core.errors import MangoError, ModelError
 from mango.integrations.providers import llm_from_environment
-from mango.llm import LLMService
+from mango.llm import LLMResponse, LLMService, Message, ToolDef
 
 PREFIXES = ("MANGO_", "ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "OLLAMA_")
+TRIAL_SECONDS = 60
 
 
 def configured_model() -> LLMService | None:
@@ -22,6 +25,21 @@ def has_model() -> bool:
         return configured_model() is not None
     except MangoError:
         return False
+
+
+async def calls_tools(model: LLMService) -> bool:
+    """Put one small request to the model, which holds no data. Raises `ModelError`."""
+    tool = ToolDef("report_ready", "Say that you are ready.")
+    reply = LLMResponse()
+    try:
+        pieces = model.stream([Message("user", f"Call the tool {tool.name}.")], [tool])
+        async with asyncio.timeout(TRIAL_SECONDS), aclosing(pieces):
+            async for piece in pieces:
+                if isinstance(piece, LLMResponse):
+                    reply = piece
+    except TimeoutError:
+        raise ModelError(f"The model did not reply within {TRIAL_SECONDS} seconds.") from None
+    return reply.has_tool_calls
 
 
 @lru_cache(maxsize=1)

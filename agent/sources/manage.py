@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
@@ -32,6 +33,12 @@ CAN_WRITE = (
 class Connection:
     database: str
     collections: int
+    can_write: bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    profiles: Sequence[CollectionProfile]
     can_write: bool | None
 
 
@@ -70,7 +77,7 @@ def add_source(name: str, uri: str, progress: Progress | None = None) -> Source:
         raise taken
     source.set_uri(uri)
     try:
-        return _profile_and_save(source, uri, (), progress)
+        return save_surveyed(source, survey(uri, progress=progress))
     except IntegrityError:
         raise taken from None
 
@@ -85,7 +92,7 @@ def ensure_source_from_uri(uri: str, progress: Progress | None = None) -> Source
     source.is_local = False
     source.set_uri(uri)
     try:
-        return _profile_and_save(source, uri, (), progress)
+        return save_surveyed(source, survey(uri, progress=progress))
     except IntegrityError:
         # Another process has just added it.
         return Source.objects.get(name=source.name)
@@ -104,7 +111,7 @@ def ensure_local_source(name: str, progress: Progress | None = None) -> Source:
 def refresh_source(source: Source, progress: Progress | None = None) -> Source:
     """Profile it again. A field that the new sample misses is not forgotten."""
     previous = load_profiles(source) if source.pk else ()
-    return _profile_and_save(source, source_uri(source), previous, progress)
+    return save_surveyed(source, survey(source_uri(source), previous, progress))
 
 
 def _holds(source: Source, uri: str) -> bool:
@@ -115,21 +122,27 @@ def _holds(source: Source, uri: str) -> bool:
 
 
 @sensitive_variables()
-def _profile_and_save(
-    source: Source, uri: str, previous: Sequence[CollectionProfile], progress: Progress | None
-) -> Source:
+def survey(
+    uri: str, previous: Sequence[CollectionProfile] = (), progress: Progress | None = None
+) -> Survey:
+    """Slow, so never call it inside a transaction."""
     with _connected(uri) as runner:
-        source.can_write = run_sync(runner.can_write())
-        profiles = run_sync(profile_database(runner, previous=previous, progress=progress))
-    source.profiled_at = timezone.now()
-    # Together, so that no source is ever there before its secrets are hidden.
-    with transaction.atomic():
-        changed = ["encrypted_uri", "is_local", "can_write", "profiled_at"]
-        source.save(update_fields=changed if source.pk else None)
-        store_profiles(source.pk, profiles)
-        dropped = set(source.profiles.values_list("collection", flat=True))
-        dropped -= {profile.name for profile in profiles}
-        source.profiles.filter(collection__in=dropped).delete()
+        return Survey(
+            can_write=run_sync(runner.can_write()),
+            profiles=run_sync(profile_database(runner, previous=previous, progress=progress)),
+        )
+
+
+@transaction.atomic
+def save_surveyed(source: Source, found: Survey) -> Source:
+    """In one transaction, so that no source is ever there before its secrets are hidden."""
+    source.can_write, source.profiled_at = found.can_write, timezone.now()
+    changed = ["encrypted_uri", "is_local", "can_write", "profiled_at"]
+    source.save(update_fields=changed if source.pk else None)
+    store_profiles(source.pk, found.profiles)
+    dropped = set(source.profiles.values_list("collection", flat=True))
+    dropped -= {profile.name for profile in found.profiles}
+    source.profiles.filter(collection__in=dropped).delete()
     source.refresh_from_db()
-    source_refreshed.send_robust(Source, source=source)
+    transaction.on_commit(partial(source_refreshed.send_robust, Source, source=source))
     return source

@@ -1,0 +1,196 @@
+"""Sources and the language model in the admin. A connection string goes in and never comes out."""
+
+import time
+from contextvars import ContextVar
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import pluralize
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.decorators import method_decorator
+from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+from unfold.admin import ModelAdmin, TabularInline
+from unfold.decorators import display
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
+
+from agent.language_model import calls_tools, configured_model
+from agent.models import Conversation, HiddenField, Source
+from agent.sources import manage
+from agent.sources.runtime import source_uri
+from agent.turns.supervisor import supervisor
+from mango.core.errors import MangoError
+
+# The admin handles a form inside a transaction, which on SQLite would hold up every other writer
+# for as long as MongoDB took. So a new connection string is tried first, and its outcome kept here.
+_tried: ContextVar[manage.Survey | MangoError | None] = ContextVar("tried_uri", default=None)
+
+
+class SourceForm(forms.ModelForm):  # type: ignore[type-arg]
+    uri = forms.CharField(
+        label="Connection string",
+        required=False,
+        widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
+        help_text="mongodb://USER:PASSWORD@HOST:PORT/DATABASE. It is tested, stored encrypted and "
+        "never shown again. Once one is stored, leave this empty to keep it.",
+    )
+
+    class Meta:
+        model = Source
+        fields = ["name", "description", "private_mode", "scan_limit", "goals", "constraints"]
+        widgets = {name: UnfoldAdminTextareaWidget({"rows": 3}) for name in fields[-2:]}
+
+    def clean_uri(self) -> str:
+        uri: str = self.cleaned_data["uri"]
+        if not uri and self.instance.pk is None:
+            raise forms.ValidationError("Give the database's connection string.")
+        if isinstance(error := _tried.get(), MangoError):
+            raise forms.ValidationError(error.message)
+        return uri
+
+
+class HiddenFieldInline(TabularInline):  # type: ignore[misc]
+    model = HiddenField
+    fields = ["collection", "path", "hidden", "automatic"]
+    readonly_fields = ["automatic"]
+    extra = 0
+    hide_title = True
+    verbose_name_plural = "Fields hidden from everyone"
+
+
+@admin.register(Source)
+class SourceAdmin(ModelAdmin):  # type: ignore[misc]
+    form = SourceForm
+    inlines = [HiddenFieldInline]
+    list_display = ["name", "description", "collections", "account", "private_mode", "profiled_at"]
+    search_fields = ["name", "description"]
+    change_form_outer_before_template = "agent/admin/connection.html"
+    list_before_template = "agent/admin/model_link.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
+        return Source.objects.annotate(collection_count=Count("profiles")).order_by("name")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Source | None = None) -> list[Any]:
+        takes_uri = obj is None or (not obj.is_local and self.has_change_permission(request, obj))
+        return [
+            (None, {"fields": ["name", *(["uri"] if takes_uri else []), "description"]}),
+            ("Safeguards", {"fields": ["private_mode", "scan_limit"]}),
+            ("Instructions for the model", {"fields": ["goals", "constraints"]}),
+        ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Source | None = None) -> list[str]:
+        # Access files, scripts and the local database all refer to a source by its name.
+        return ["name"] if obj else []
+
+    @admin.display(ordering="collection_count")
+    def collections(self, source: Any) -> int:
+        return int(source.collection_count)
+
+    @display(description="MongoDB account", label={"Can write": "warning", "Read-only": "success"})  # type: ignore[untyped-decorator]
+    def account(self, source: Source) -> str:
+        if source.is_local:
+            return "Built in"
+        return {True: "Can write", False: "Read-only", None: "Unknown"}[source.can_write]
+
+    @method_decorator([sensitive_post_parameters("uri"), csrf_protect])
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        allowed = self.has_change_permission if object_id else self.has_add_permission
+        tried: manage.Survey | MangoError | None = None
+        if (uri := request.POST.get("uri", "").strip()) and allowed(request):
+            try:
+                tried = manage.survey(uri)
+            except MangoError as error:
+                tried = error
+        token = _tried.set(tried)
+        try:
+            response: HttpResponse = super().changeform_view(request, object_id, *args, **kwargs)
+        finally:
+            _tried.reset(token)
+        return response
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        if isinstance(found := _tried.get(), manage.Survey):
+            form.instance.set_uri(form.cleaned_data["uri"])
+            self._report(request, manage.save_surveyed(form.instance, found))
+
+    def save_model(self, request: HttpRequest, obj: Source, form: Any, change: bool) -> None:
+        # Only the form's own fields: a running turn may have raised the profile version.
+        obj.save(update_fields=SourceForm.Meta.fields if change else None)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[Any, ...]:
+        """Django would list every question that anyone has asked."""
+        conversations = Conversation.objects.filter(source__in=objs).count()
+        listed = [f"{source}, with its grants and memory. Its data stays." for source in objs]
+        return listed, {"sources": len(listed), "conversations": conversations}, set(), []
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view
+        return [
+            path("model/", view(self.model_page), name="agent_source_model"),
+            path("<int:pk>/test/", view(require_POST(self.test)), name="agent_source_test"),
+            path(
+                "<int:pk>/refresh/", view(require_POST(self.refresh)), name="agent_source_refresh"
+            ),
+            *super().get_urls(),
+        ]
+
+    def test(self, request: HttpRequest, pk: int) -> HttpResponse:
+        source = self._changeable(request, pk)
+        try:
+            found = manage.check_connection(source_uri(source))
+        except MangoError as error:
+            messages.error(request, error.message)
+        else:
+            Source.objects.filter(pk=pk).update(can_write=found.can_write)
+            count = f"{found.collections:,} collection{pluralize(found.collections)}"
+            messages.success(request, f"The connection works. The database has {count}.")
+        return redirect("admin:agent_source_change", pk)
+
+    def refresh(self, request: HttpRequest, pk: int) -> HttpResponse:
+        try:
+            self._report(request, manage.refresh_source(self._changeable(request, pk)))
+        except MangoError as error:
+            messages.error(request, error.message)
+        return redirect("admin:agent_source_change", pk)
+
+    def model_page(self, request: HttpRequest) -> HttpResponse:
+        may_test = self.has_change_permission(request)
+        if not (may_test if request.method == "POST" else self.has_view_permission(request)):
+            raise PermissionDenied
+        context = {"title": "Language model", "may_test": may_test}
+        try:
+            if (model := configured_model()) is not None:
+                provider = type(model).__name__.removesuffix("LlmService")
+                context |= {"model_name": model.get_model_name(), "provider": provider}
+                if request.method == "POST":
+                    started = time.monotonic()
+                    context["calls_tools"] = supervisor.loop.wait(calls_tools(model))
+                    context["seconds"] = f"{time.monotonic() - started:.1f}"
+        except MangoError as error:
+            context["problem"] = error.message
+        page = {**self.admin_site.each_context(request), "opts": self.opts, **context}
+        return TemplateResponse(request, "agent/admin/model.html", page)
+
+    def _changeable(self, request: HttpRequest, pk: int) -> Source:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        return get_object_or_404(Source, pk=pk)
+
+    def _report(self, request: HttpRequest, source: Source) -> None:
+        count = source.profiles.count()
+        messages.success(request, f"Profiled {count:,} collection{pluralize(count)}.")
+        if secrets := source.hidden_fields.filter(automatic=True, hidden=True):
+            names = ", ".join(map(str, secrets))
+            messages.info(request, f"Hidden because they look like secrets: {names}.")
+        if source.can_write and not source.is_local:
+            messages.warning(request, manage.CAN_WRITE)

@@ -1,0 +1,112 @@
+import pytest
+
+from agent.models import HiddenField, StoredProfile
+from agent.sources.hiding import looks_secret
+from agent.sources.manage import refresh_source
+from tests.support.scripted_model import call, run_mql
+
+STAFF = {"operation": "find", "collection": "staff"}
+RARE = {"operation": "find", "collection": "devices", "filter": {"_id": 2500}}
+
+
+def hidden():
+    return {str(field) for field in HiddenField.objects.filter(hidden=True, automatic=True)}
+
+
+def stored():
+    return " ".join(StoredProfile.objects.values_list("profile_json", flat=True))
+
+
+def test_secrets_are_told_by_how_their_names_end():
+    secrets = """password password_hash hashedPassword PASSWD pwd api_key apiKey APIKey apikey
+        stripe_secret_key client_secret access_token refreshToken private_key_pem totp_secret
+        password_salt passwordhash pass_hash recovery_codes cvv api_keys token_hash"""
+    ordinary = """password_changed_at has_password token_count input_tokens salt key sort_key pass
+        boarding_pass secretary passport_country is_secret api_key_created_at passenger hash"""
+
+    assert [name for name in secrets.split() if not looks_secret(name)] == []
+    assert [name for name in ordinary.split() if looks_secret(name)] == []
+
+
+def test_a_secret_is_hidden_from_superusers_until_it_is_shown_again(root, source):
+    def staff():
+        return root.post("/api/v1/query", STAFF, "application/json").json()["rows"][0]
+
+    assert hidden() == {"staff.password_hash"}
+    assert "password_hash" not in staff() and "canary-hash" not in stored()
+
+    HiddenField.objects.update(hidden=False)
+    refresh_source(source)
+
+    assert hidden() == set()
+    assert staff()["password_hash"] == "canary-hash"
+
+
+def test_a_refresh_hides_what_it_meets_first(source, database):
+    database.staff.insert_one({"logins": [{"auth": {"accessToken": "canary-token"}}]})
+    database["odd[1]"].insert_one({"v1.api_key": "canary-key"})
+
+    refresh_source(source)
+
+    assert hidden() >= {"staff.logins.auth.accessToken", r"odd[[]1].v1\.api_key"}
+    assert "canary-token" not in stored() and "canary-key" not in stored()
+
+
+def test_a_collection_not_yet_profiled_keeps_its_secrets(owner, model, database):
+    database.partners.insert_one({"name": "Acme", "api_key": "canary-key"})
+    model.play(run_mql(operation="find", collection="partners"), "Acme.")
+
+    turn = owner.ask("List the partners")
+
+    assert turn["result"]["columns"] == ["_id", "name"]
+    assert "api_key" not in model.shown and "canary-key" not in model.shown + stored()
+    assert "partners.api_key" in hidden()
+
+
+@pytest.fixture
+def rare_secret(source, database):
+    """Added after profiling, to a collection too large for that to look like a change."""
+    database.devices.insert_many({"_id": n, "kind": "meter"} for n in range(5000))
+    refresh_source(source)
+    database.devices.update_one({"_id": 2500}, {"$set": {"api_key": "canary-key"}})
+
+
+def test_a_secret_first_met_in_a_result_is_left_out_of_it(owner, model, rare_secret):
+    model.play(run_mql(**RARE), "A meter.")
+
+    turn = owner.ask("Show device 2500")
+
+    assert turn["result"]["rows"] == [{"_id": 2500, "kind": "meter"}]
+    assert "canary-key" not in model.shown + stored() + str(owner.events(turn["turn_id"]))
+    assert "devices.api_key" in hidden()
+
+
+def test_a_secret_first_met_by_name_is_refused(owner, model, rare_secret):
+    renamed = [{"$match": {"_id": 2500}}, {"$project": {"label": "$api_key"}}]
+    failing = [{"$match": {"_id": 2500}}, {"$project": {"n": {"$toInt": "$api_key"}}}]
+    model.play(
+        run_mql(operation="aggregate", collection="devices", pipeline=renamed),
+        run_mql(operation="aggregate", collection="devices", pipeline=failing),
+        call("inspect_field", {"collection": "devices", "field": "api_key"}),
+        "I cannot.",
+    )
+
+    turn = owner.ask("What is its key?")
+
+    assert (turn["answer"], turn["result"]) == ("I cannot.", None)
+    assert "canary-key" not in model.shown + stored() + str(owner.events(turn["turn_id"]))
+
+
+def test_an_own_query_leaves_out_a_secret_that_it_meets_first(owner, rare_secret):
+    assert owner.post("query", RARE).json()["rows"] == [{"_id": 2500, "kind": "meter"}]
+
+
+def test_an_own_query_cannot_read_one_from_an_error(owner, rare_secret):
+    failing = [{"$match": {"_id": 2500}}, {"$project": {"n": {"$toInt": "$api_key"}}}]
+
+    reply = owner.post(
+        "query", {"operation": "aggregate", "collection": "devices", "pipeline": failing}
+    )
+
+    assert reply.status_code == 400
+    assert b"canary-key" not in reply.content
