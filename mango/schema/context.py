@@ -82,7 +82,7 @@ async def question_context(
     lines = [
         *_section("Collections (values and ranges come from a sample):", details),
         *_section("Others that may help:", list(outlines.values())),
-        *_other_names([c.profile.name for c in ranked if c.profile.name not in shown]),
+        *_other_names([c for c in ranked if c.profile.name not in shown]),
         *_section(
             "Stored values that match the question:",
             render_hints([match for match in matches if match.collection in shown]),
@@ -143,7 +143,9 @@ def _outlines(candidates: Sequence[Candidate], focus: dict[str, set[str]]) -> di
     return outlines
 
 
-def _other_names(names: Sequence[str]) -> list[str]:
+def _other_names(rest: Sequence[Candidate]) -> list[str]:
+    """The nearest few whatever they are, then main collections before side ones."""
+    names = [c.profile.name for c in (*rest[:3], *sorted(rest[3:], key=lambda c: c.aside))]
     shown, room = [], NAMES_CHARS
     for name in map(show_name, names):
         room -= len(name) + 2

@@ -68,7 +68,8 @@ def _name_like(question: str, explained: Sequence[tuple[int, int]]) -> list[str]
         run = (run[0], end) if run and joins else (start, end)
         spans += [run, (start, end)] if is_code else [run]
     left = [s for s in spans if not any(start <= s[0] and s[1] <= end for start, end in explained)]
-    return list(dict.fromkeys(question[start:end] for start, end in left))[:PROBE_PHRASES]
+    phrases = dict.fromkeys(question[start:end] for start, end in left)
+    return [phrase for phrase in phrases if phrase.isprintable()][:PROBE_PHRASES]
 
 
 def _plans(profile: CollectionProfile) -> list[tuple[list[str], Pipeline]]:

@@ -1,6 +1,7 @@
 """What a sample of a collection showed. Type names are those of MongoDB's `$type`."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from mango.nosql_runner import CollectionInfo, IndexInfo
@@ -101,9 +102,13 @@ class CollectionProfile:
         return self.info.name
 
     def field_at(self, segments: tuple[str, ...]) -> FieldProfile | None:
-        return next((found for found in self.fields if found.segments == segments), None)
+        return self._by_segments.get(segments)
 
-    @property
+    @cached_property
+    def _by_segments(self) -> dict[tuple[str, ...], FieldProfile]:
+        return {found.segments: found for found in self.fields}
+
+    @cached_property
     def maps(self) -> frozenset[tuple[str, ...]]:
         """The paths of the objects whose keys were collapsed."""
         return frozenset(f.segments[:-1] for f in self.fields if f.segments[-1] == ANY_KEY)

@@ -201,13 +201,19 @@ def _remarks(field: FieldProfile, profile: CollectionProfile, *, values: bool) -
         yield "the quoted part is one key: read it with $getField"
     if not field.recently_seen:
         yield "not seen recently"
-    elif field.frequency < 0.97 and profile.sampled:
+    elif profile.sampled and field.frequency < 0.97 * _expected_frequency(field, profile):
         share = f"in {field.frequency:.0%}" if field.frequency >= 0.01 else "in under 1%"
         yield share if values else "optional"
     if values and field.has_non_finite:
         yield "has NaN or Infinity"
     if values and field.has_out_of_range_dates:
         yield "has out-of-range dates"
+
+
+def _expected_frequency(field: FieldProfile, profile: CollectionProfile) -> float:
+    """An array's own line already says how often its elements' fields can be there."""
+    parent = profile.field_at(field.segments[:-1]) if field.segments[1:] else None
+    return parent.frequency if parent and "array" in parent.types else 1.0
 
 
 def _stored(field: FieldProfile, chars: int) -> str:
@@ -227,11 +233,13 @@ def _stored(field: FieldProfile, chars: int) -> str:
     if not stored:
         return ""
     listed = "|".join(map(show_value, stored))
-    if field.values_complete and not field.reference and len(listed) <= chars:
+    most = min(chars, 2 * SHORT_LIST_CHARS) if field.unique else chars
+    if field.values_complete and not field.reference and len(listed) <= most:
         return listed
-    examples = (
-        stored if stored[1:] and field.values[1][1] > 1 and not field.reference else stored[:2]
-    )
+    # Codes and one-off values only show a form, and two do that.
+    recur = stored[1:] and field.values[1][1] > 1
+    is_coded = all(any(map(str.isdigit, str(value))) for value in stored[:5])
+    examples = stored if recur and not (field.reference or is_coded) else stored[:2]
     return f"e.g. {_some(examples, min(chars // 2, 2 * SHORT_LIST_CHARS))}"
 
 

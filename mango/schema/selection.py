@@ -172,7 +172,7 @@ class _Picks:
         prior, explained = candidate.prior, self._explained
         new = sum(max(w * prior - explained.get(t, 0.0), 0.0) for t, w in candidate.weights.items())
         if candidate.aside and candidate.family in self._families:
-            return REPEAT_SHARE * new
+            return REPEAT_SHARE * new or -1.0
         gain = (1 - REPEAT_SHARE) * (new + prior * candidate.meaning / 2)
         gain += REPEAT_SHARE * candidate.score * (prior if candidate.aside else 1.0)
         if links := self._links[candidate]:

@@ -82,7 +82,9 @@ def _match_one(phrases: Phrases, profile: CollectionProfile) -> list[ValueMatch]
 
 
 def _is_mention(said: str, value: str, *, at_start: bool) -> bool:
-    """The country "IN" and the grade "A" count only when written as stored."""
+    """The country "IN" and the grade "A" count only when written as stored, and "5" never."""
+    if said.isdigit():
+        return len(said) > 2
     if said.isascii() and (len(said) == 1 or STOP_WORDS.issuperset(words(said))):
         return said == value and not said.islower() and not at_start and said != "I"
     return True

@@ -23,6 +23,7 @@ class Asked:
 
     def __init__(self, question: str) -> None:
         said = terms(question)
+        self._shares: dict[Terms, float] = {}
         self.forms: dict[str, tuple[str, float]] = {}
         for term in said:
             if len(term) > ABBREVIATION and term.isalpha():
@@ -38,7 +39,10 @@ class Asked:
 
     def share(self, name: Terms) -> float:
         """How much of a name the question says, from 0 to 1."""
-        return sum(found[1] for term in name if (found := self.find(term))) / len(name)
+        if name not in self._shares:
+            said = sum(found[1] for term in name if (found := self.find(term)))
+            self._shares[name] = said / len(name)
+        return self._shares[name]
 
 
 def _near(term: str) -> str:
