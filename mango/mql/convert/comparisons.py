@@ -133,7 +133,7 @@ def _equals_any(subject: Any, forms: list[Form]) -> Document:
 
 async def _convert_list(converter: Converter, call: Call, subject: Operand, slot: Slot) -> None:
     literals = [literal_of(item) for item in slot.value]
-    if subject.shape.depth or any(x is _NO_LITERAL or str(x)[:1] == "$" for x in literals):
+    if subject.shape.depth or any(literal_of(x) is not x or x is _NO_LITERAL for x in literals):
         return
     members = [await _forms(converter, subject, x, ranged=False, refuse=False) for x in literals]
     if not any(members):

@@ -11,7 +11,7 @@ from mango.core.clock import Clock
 from mango.core.errors import QueryError
 from mango.core.query import QueryWarning
 from mango.mql.convert import readings
-from mango.mql.convert.moments import ISO_PREFIX, TextLayout, layout_of, read_moment
+from mango.mql.convert.moments import ISO_PREFIX, layout_of, read_moment
 from mango.mql.convert.readings import NUMBER_TEXT, Form
 from mango.mql.holdings import examples, kinds_in_words, quoted, sampled_values
 from mango.mql.probe import Probe, is_small
@@ -142,8 +142,7 @@ class Converter:
         instants = shape.format == "iso_date_text_with_offsets" or any(
             layout.has_offset for layout in layouts
         )
-        layout = max(layouts, key=_detail)
-        form = readings.as_date_text(literal, layout, self.clock, instants=instants, ranged=ranged)
+        form = readings.as_date_text(literal, layouts, self.clock, instants=instants, ranged=ranged)
         others = any(isinstance(v, str) and not layout_of(v) for v in sampled_values(shape))
         if form and ranged and others and not isinstance(literal, str):
             return replace(form, pattern=ISO_PREFIX)
@@ -172,10 +171,6 @@ class Converter:
                 f"'{name}' holds dates as text with UTC offsets, which is not in time order. "
                 "They were compared as instants.",
             )
-
-
-def _detail(layout: TextLayout) -> tuple[bool, bool, int, str]:
-    return layout.separator is not None, layout.has_seconds, layout.fraction_digits, layout.zone
 
 
 def different(values: list[Any]) -> list[Any]:

@@ -107,29 +107,23 @@ def align_operands(converter: Converter, call: Call) -> None:
     first, second = call.arguments[0], call.arguments[1]
     if not first.shape.types or not second.shape.types:
         return
-    for text, other in ((first, second), (second, first)):
-        typed = sorted((other.shape.kinds | text.shape.kinds) & _FROM_TEXT.keys())
-        if "string" not in text.shape.kinds or len(typed) != 1 or not _is_plain(text):
-            continue
-        if text.shape.kinds == other.shape.kinds - set(typed) or typed[0] in other.shape.kinds:
+    names = [operand.reference or "a computed value" for operand in (first, second)]
+    kinds = first.shape.kinds | second.shape.kinds
+    texts = [operand for operand in (first, second) if "string" in operand.shape.kinds]
+    typed = sorted(kinds & _FROM_TEXT.keys())
+    # An operand that is computed was converted already, or is as its author meant it.
+    if len(typed) == 1 and all(text.reference for text in texts):
+        for text in texts:
             cast, value = _FROM_TEXT[typed[0]], text.slot.value
             each = {"$map": {"input": value, "in": _converted("$$this", cast)}}
             text.slot.put(each if text.shape.depth else _converted(value, cast))
     if first.shape.kinds & second.shape.kinds:
         return
-    text = next((x for x in (first, second) if "string" in x.shape.kinds), None)
-    kinds = first.shape.kinds | second.shape.kinds
     expected = [form for kind in kinds for form in _TEXT_FORMATS.get(kind, ())]
-    if text is None or text.shape.format not in expected:
-        names = [operand.reference or "a computed value" for operand in (first, second)]
+    if not texts or texts[0].shape.format not in expected:
         converter.warn(
             "type_mismatch",
             f"{call.name} compares '{names[0]}' ({kinds_in_words(first.shape.kinds)}) with "
             f"'{names[1]}' ({kinds_in_words(second.shape.kinds)}). Different types are never "
             "equal and are ordered by type alone; convert one of them.",
         )
-
-
-def _is_plain(operand: Operand) -> bool:
-    """An operand that is computed was converted already, or is as its author meant it."""
-    return operand.reference is not None

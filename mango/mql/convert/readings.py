@@ -163,12 +163,13 @@ def as_plain_text(literal: Any) -> Form | None:
 
 
 def as_date_text(
-    literal: Any, layout: TextLayout, clock: Clock, *, instants: bool, ranged: bool
+    literal: Any, layouts: list[TextLayout], clock: Clock, *, instants: bool, ranged: bool
 ) -> Form | None:
     """`instants` is for a field whose offsets differ, so that its text is not in time order."""
     moment = read_moment(literal, clock)
     if moment is None:
         return None
+    layout = max(layouts, key=_detail)
     if instants:
         return Form("string", (moment.start,), moment.end, cast="date")
     if moment.end is not None and (not layout.zone or clock.time_zone == "UTC"):
@@ -177,7 +178,13 @@ def as_date_text(
         return Form("string", (first.isoformat(),), None if one_value else after.isoformat())
     if moment.end is not None:
         return Form("string", (layout.write(moment.start, clock),), layout.write(moment.end, clock))
-    written = layout.write(moment.start, clock)
-    if ranged or not isinstance(literal, str) or layout_of(literal) is None:
-        return Form("string", (written,))
-    return Form("string", tuple(sorted({written, literal})))
+    alike = [x for x in layouts if (x.separator, x.zone) == (layout.separator, layout.zone)]
+    written = {other.write(moment.start, clock) for other in alike}
+    if not ranged and layout_of(literal):
+        written.add(literal)
+    return Form("string", tuple(sorted(written)))
+
+
+def _detail(layout: TextLayout) -> tuple[bool, bool, bool, int, str]:
+    timed = layout.separator is not None
+    return timed, bool(layout.zone), layout.has_seconds, layout.fraction_digits, layout.zone

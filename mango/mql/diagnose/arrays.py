@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from mango.core.query import Document, QueryWarning
 from mango.mql.convert.comparisons import RANGES
-from mango.mql.diagnose.empty import conjuncts
 from mango.mql.holdings import quoted_condition
 from mango.mql.probe import Probe
+from mango.mql.projection import conjuncts
 from mango.mql.shape.model import Found, resolve
 from mango.mql.shape.sites import Sites, Stage, as_operators
 
@@ -27,8 +27,7 @@ async def check_arrays(rows: list[Document], sites: Sites, probe: Probe) -> list
 def _element_tests(stage: Stage) -> dict[str, Document]:
     """For each array under several conditions, the `$elemMatch` that asks them of one element."""
     tests: dict[str, Document] = defaultdict(dict)
-    for clause in conjuncts(stage.spec):
-        path, test = next(iter(clause.items()))
+    for path, test in conjuncts(stage.spec):
         found = resolve(stage.scope.current, tuple(path.split(".")))
         operators = as_operators(test)
         if not isinstance(found, Found) or not operators.keys() <= _OF_ONE_VALUE:

@@ -7,6 +7,7 @@ from mango.core.query import Document, Query, QueryWarning
 from mango.core.suggest import closest
 from mango.mql.holdings import may_quote, quoted, quoted_condition, quoted_list, sampled_values
 from mango.mql.probe import Probe, values_at
+from mango.mql.projection import conjuncts
 from mango.mql.shape.model import Found, resolve
 from mango.mql.shape.sites import Sites, Stage, as_operators
 
@@ -73,18 +74,8 @@ def _unwind_reason(stage: Stage) -> str:
     return f" '{path}' is empty or missing in every row."
 
 
-def conjuncts(spec: Document) -> list[Document]:
-    clauses = []
-    for key, value in spec.items():
-        if key == "$and" and isinstance(value, list):
-            clauses += [clause for branch in value for clause in conjuncts(branch)]
-        else:
-            clauses.append({key: value})
-    return clauses
-
-
 async def _blame_condition(stage: Stage, probe: Probe) -> QueryWarning:
-    place, clauses = stage.scope.place, conjuncts(stage.spec)
+    place, clauses = stage.scope.place, [{key: test} for key, test in conjuncts(stage.spec)]
     for clause in clauses:
         if len(clauses) == 1 or await probe.finds(place, {"$match": clause}) is False:
             earlier = " among the rows that reach it" if place.before else ""

@@ -35,12 +35,13 @@ async def _exists(condition: Condition, probe: Probe) -> QueryWarning | None:
     found = await probe.finds(condition.scope.place, nulls)
     if not (seen if found is None else found):
         return None
-    fix = '{"$ne": null}' if operators["$exists"] else "null"
-    effect = "also matches" if operators["$exists"] else "leaves out"
+    effect, fix = "true also matches", '{"$ne": null}'
+    if not operators["$exists"]:
+        effect, fix = "false leaves out", "null"
     return QueryWarning(
         "null_or_missing",
-        f"'{name}' is null in some documents, and $exists: {str(bool(operators['$exists'])).lower()}"
-        f" {effect} those. To treat null as not set, compare with {fix}.",
+        f"'{name}' is null in some documents, and $exists: {effect} those. "
+        f"To treat null as not set, compare with {fix}.",
     )
 
 

@@ -70,7 +70,9 @@ def _any_spelling(text: str) -> str:
 
 
 async def _never_stored(item: Compared, probe: Probe) -> list[QueryWarning]:
-    """A misspelt member of a list, or a misspelt exclusion, changes a result without emptying it."""
+    """A misspelt list member or exclusion changes a result without emptying it."""
+    if not item.shape.origins or item.shape.partly_computed:
+        return []
     stored = [value for value in sampled_values(item.shape) if isinstance(value, str)]
     for text in item.literals[:MAX_SEARCHED_TEXTS]:
         if not isinstance(text, str) or not text or text in stored:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mango.core.query import Document, QueryWarning
-from mango.mql.holdings import kinds_in_words, quoted
+from mango.mql.holdings import kinds_in_words, quoted, quoted_condition
 from mango.mql.probe import Probe, is_small
 from mango.mql.shape.literals import kind_of
 from mango.mql.shape.model import Found, Repeat, resolve
@@ -69,7 +69,7 @@ async def _skipped_values(call: Call, operand: Operand, probe: Probe) -> QueryWa
     if rows == []:
         return None
     name = operand.reference or "its value"
-    fix = '{"$convert": {"input": "$%s", "to": "double", "onError": null}}' % name
+    fix = quoted_condition({"$convert": {"input": value, "to": "double", "onError": None}})
     end = (
         f"where '{name}' holds {kinds_in_words(others)}, since {call.name} reads only numbers."
         + (f" To include them, use {fix}." if operand.reference else "")

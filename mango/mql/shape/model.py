@@ -49,7 +49,8 @@ class Shape:
     """`types` and `fields` describe the values under `depth` levels of arrays.
 
     No types means that they are not known, and `open` that any field may exist. `made_by` names
-    the stage that rebuilt a document, and `before` is what that stage was given.
+    the stage that rebuilt a document, and `before` is what that stage was given. A `joined` array
+    holds the documents that a `$lookup` found, and `at_most_one` says that its key is unique.
     """
 
     types: frozenset[str] = frozenset()
@@ -63,6 +64,7 @@ class Shape:
     before: "Shape | None" = None
     repeats: tuple[Repeat, ...] = ()
     constant: bool = False
+    partly_computed: bool = False
     joined: bool = False
     at_most_one: bool = False
 
@@ -220,6 +222,7 @@ def either(shapes: Iterable[Shape]) -> Shape:
         origins=tuple(dict.fromkeys(origin for shape in options for origin in shape.origins)),
         repeats=shared_repeats(options),
         constant=all(shape.constant for shape in options),
+        partly_computed=any(shape.partly_computed or not shape.origins for shape in options),
     )
 
 

@@ -114,7 +114,13 @@ def _merged(call: Call) -> Shape:
     parts = [shape.element() for shape in _shapes(call) if shape is not NOTHING]
     if not parts:
         return UNKNOWN
-    return replace(either(parts), depth=0, constant=False)
+    merged = either(parts)
+    fields = dict(merged.fields)
+    # The last document's field wins wherever that document has it.
+    for name, child in parts[-1].fields.items():
+        if all(profile.frequency >= 1 for profile in child.profiles):
+            fields[name] = child
+    return replace(merged, fields=fields, depth=0, constant=False)
 
 
 def _entries(call: Call) -> Shape:

@@ -43,7 +43,7 @@ def _check_stage(stage: Stage, sites: Sites) -> list[QueryWarning]:
         texts, where = [slot.value for _, slot in leaves(stage.spec)], f"In {stage.name}"
     else:
         return []
-    # Beside a use of the field itself, its name is a label: {"_id": "total", "n": {"$sum": "$total"}}.
+    # Beside a use of the field itself, its name is a label.
     slips = [text for text in texts if _names_a_field(text, stage.scope) and text not in read]
     if slips and "key" in stage.operands:
         advice = _advice(slips[0], where) + " For one overall group, use null."

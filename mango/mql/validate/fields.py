@@ -86,7 +86,18 @@ def _suggestion(use: Use, missing: Missing) -> str:
     siblings = closest(missing.rest[0], missing.parent.fields, limit=1)
     repaired = [(*missing.reached, name, *missing.rest[1:]) for name in siblings]
     exact = [".".join(path) for path in repaired if isinstance(resolve(use.root, path), Found)]
-    return did_you_mean(use.name, [*exact, *known_paths(use.root)])
+    if exact:
+        return f" Did you mean '{exact[0]}'?"
+    # A parent that the paths share would make all of its fields look alike.
+    leaves: dict[str, list[str]] = {}
+    for path in known_paths(use.root):
+        if not use.name.startswith(f"{path}."):
+            leaves.setdefault(path.rpartition(".")[2], []).append(path)
+    leaf = use.path[-1]
+    names = [leaf] if leaf in leaves else closest(leaf, leaves)
+    paths = [path for name in names for path in leaves[name]]
+    flattened = [] if missing.reached else known_paths(use.root)
+    return did_you_mean(use.name, paths or flattened)
 
 
 def _listing(missing: Missing) -> str:

@@ -110,6 +110,7 @@ def _check_call(call: Call) -> Iterator[QueryWarning]:
         else:
             yield from _text_order(name, shape)
     other = call.arguments.get(1)
+    bound = other and other.slot.value
     whole = call.accumulates and call.name in ("$sum", "$avg", "$min", "$max")
     single = call.name in COMPARISONS and other and other.shape.types and not other.shape.depth
     if shape.depth and (whole or single):
@@ -118,9 +119,8 @@ def _check_call(call: Call) -> Iterator[QueryWarning]:
             f"'{name}' holds arrays, and {call.name} here takes each array as one value. "
             "To use the elements, $unwind it first.",
         )
-    elif call.name in RANGES and other and isinstance(other.slot.value, str):
-        if not _is_fixed_width(shape, [other.slot.value]):
-            yield from _text_order(name, shape)
+    elif call.name in RANGES and isinstance(bound, str) and not _is_fixed_width(shape, [bound]):
+        yield from _text_order(name, shape)
 
 
 def _check_stage(stage: Stage) -> Iterator[QueryWarning]:
