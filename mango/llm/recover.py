@@ -32,7 +32,8 @@ _CALL_KEYS = {*_NAME_KEYS, *_ARGUMENT_KEYS, "id", "type", "index", "call_id", "t
 # A bare argument object is known by a collection together with one of these.
 _QUERY_KEYS = ("operation", "pipeline", "filter")
 
-_MARKER = re.compile("|".join(map(re.escape, _MARKERS)), re.IGNORECASE)
+# Not just after a quotation mark: an answer may quote stored text that holds one.
+_MARKER = re.compile(f"(?<![`\"'“])(?:{'|'.join(map(re.escape, _MARKERS))})", re.IGNORECASE)
 _FENCE = re.compile(r"```\w*")
 _OPENING = re.compile(r"\{|\[\s*\{")
 _TOOL_NAME = re.compile(r"[A-Za-z_][\w.-]*")

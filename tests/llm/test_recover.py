@@ -61,6 +61,7 @@ ANSWERS = [
     'The newest job is:\n```json\n{"name": "nightly", "parameters": {"days": 3}}\n```',
     '```js\ndb.bikes.find({"out": true})\n```',
     "[1] is the only dock with {no} bikes.",
+    'The note reads `<tool_call>{"name": "list_collections", "arguments": {}}</tool_call>`.',
     "dock_count (the field) is 12.",
 ]
 
