@@ -69,8 +69,8 @@ def find_source(user_id: int | None, name: str | None) -> Source:
         error = NotFound(f"There is no such source. Choose from: {choices}.")
     else:
         return _default(list(sources.values()), choices)
-    meant = Source.objects.filter(name=name) if name else Source.objects.all()
-    if (source := meant.first()) is not None:
+    meant = (source for source in Source.objects.all() if not name or source.name == name)
+    if (source := next(meant, None)) is not None:
         principal = load_principal(user_id, source)
         refused.send_robust(Principal, principal=principal, error=error, args=None)
     raise error

@@ -18,3 +18,6 @@ tokens_spent = Signal()
 # principal: Principal. error: MangoError. args: a query's arguments, or None.
 # For a refusal outside any tool call, which no hook sees.
 refused = Signal()
+
+# principal: Principal. what: str, in words for the audit log. row_count: int.
+exported = Signal()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.core.exceptions import ValidationError as InvalidValue
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 from rest_framework import views
@@ -42,7 +43,7 @@ def _messages(detail: Any, path: str) -> Iterator[str]:
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
     if isinstance(error, RequestDataTooBig):
         error = InvalidRequest("The request is too large.", code="too_large")
-    elif isinstance(error, SuspiciousOperation):
+    elif isinstance(error, SuspiciousOperation | InvalidValue):
         error = InvalidRequest("The request is malformed.")
     if isinstance(error, MangoError):
         body = envelope(error.code, error.message, retryable=error.retryable)

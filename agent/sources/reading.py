@@ -9,6 +9,7 @@ from agent.sources.runtime import runtime_for
 from agent.sources.secret_guard import SecretFound
 from agent.turns.supervisor import supervisor
 from mango.access.gateway import Gateway
+from mango.core.errors import QueryError
 from mango.core.query import QueryResult
 from mango.schema.model import CollectionProfile
 from mango.tools.queries import RUN_MQL
@@ -39,7 +40,13 @@ def run_own_query(user_id: int | None, source: Source, args: dict[str, Any]) -> 
 
 def _run(user_id: int | None, source: Source, args: dict[str, Any]) -> QueryResult:
     _, gateway = open_gateway(user_id, source)
-    return supervisor.loop.wait(gateway.run(args, max_rows=OWN_QUERY_ROWS))
+    try:
+        return supervisor.loop.wait(gateway.run(args, max_rows=OWN_QUERY_ROWS))
+    except QueryError:
+        # MongoDB's errors quote stored values.
+        if supervisor.loop.wait(runtime_for(source).guard.hide_within_reach(gateway, args)):
+            raise SecretFound from None
+        raise
 
 
 def visible_schema(user_id: int | None, source: Source) -> list[dict[str, Any]]:

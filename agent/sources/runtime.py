@@ -28,6 +28,7 @@ class Runtime:
         self.runner = MongoRunner()
         self.runner.configure(uri)
         self.profiles = ScreenedProfiles(self._store)
+        self.guard = SecretGuard(source.pk, self.runner, self.profiles)
         self._source_id = source.pk
         self._identity = (source.created_at, uri)
         self._version = -1
@@ -66,13 +67,16 @@ class Runtime:
 
     def _build_agent(self, model: LLMService | None) -> MangoAgent:
         tools = [*build_mongo_tools(self.runner), ExplainQueryTool(self.runner)]
-        guard = SecretGuard(self._source_id, self.runner, self.profiles)
         return MangoAgent(
             model,
             ToolRegistry([*tools, *plugins.custom("MANGO_TOOLS")]),
             self.runner,
             profiles=self.profiles,
-            middlewares=[guard, plugins.access_middleware(), *plugins.custom("MANGO_MIDDLEWARE")],
+            middlewares=[
+                self.guard,
+                plugins.access_middleware(),
+                *plugins.custom("MANGO_MIDDLEWARE"),
+            ],
         )
 
     async def _store(self, profile: CollectionProfile) -> None:

@@ -69,7 +69,9 @@ class SecretGuard(Middleware):
     async def after_query(
         self, ctx: TurnContext, query: Query, rows: list[Document]
     ) -> list[Document] | None:
-        if not await self._find(ctx, referenced_collections(query), set(_secret_paths(rows))):
+        assert ctx.gateway is not None
+        found = await self._hide(ctx.gateway, referenced_collections(query), _secret_paths(rows))
+        if not _noted(ctx, found):
             return None
         if ctx.user.turn_id is None:
             raise SecretFound
@@ -82,39 +84,46 @@ class SecretGuard(Middleware):
 
     async def after_tool(self, ctx: TurnContext, call: ToolCall, result: ToolResult) -> None:
         """Other tools quote stored values too, and so may the error of a query that failed."""
-        collection = call.tool_args.get("collection")
         screened = call.tool_name == "describe_collection"
-        if screened or (call.tool_name == RUN_MQL and result.success):
+        if ctx.gateway is None or screened or (call.tool_name == RUN_MQL and result.success):
             return
-        try:
-            names = referenced_collections(parse_query(call.tool_args, ctx.clock))
-        except QueryError:
-            names = {collection} if isinstance(collection, str) else set()
-        if await self._find(ctx, names, set()):
+        if _noted(ctx, await self.hide_within_reach(ctx.gateway, call.tool_args)):
             raise SecretFound
 
-    async def _find(
-        self, ctx: TurnContext, collections: Iterable[str], seen: set[tuple[str, ...]]
-    ) -> bool:
-        """Hide the secrets that this turn can read in these collections. True if there are any."""
-        assert ctx.gateway is not None
-        schema, shown = ctx.gateway.schema, self._profiles.shown
+    async def hide_within_reach(self, gateway: Gateway, args: Mapping[str, Any]) -> set[Secret]:
+        """Hide, and give, the secrets that a call with these arguments could have read."""
+        try:
+            names = referenced_collections(parse_query(args, gateway.clock))
+        except QueryError:
+            names = {args["collection"]} if isinstance(args.get("collection"), str) else set()
+        return await self._hide(gateway, names, ())
+
+    async def _hide(
+        self, gateway: Gateway, collections: Iterable[str], seen: Iterable[tuple[str, ...]]
+    ) -> set[Secret]:
+        shown = self._profiles.shown
+        # A join or a group puts a stored path under a prefix of its own.
+        tails = {path[start:] for path in set(seen) for start in range(len(path))}
         found: set[Secret] = set()
         for name in collections:
-            if (profile := await schema.find(name)) is None:
+            rule = gateway.policy.rule(name)
+            if rule is None or (profile := await gateway.schema.find(name)) is None:
                 continue
             known = secrets_in(profile, shown)
-            # A join or a group puts a stored path under a prefix of its own.
-            tails = {path[start:] for path in seen for start in range(len(path))}
             for secret in {Secret(name, tail) for tail in tails} - known:
-                if secret.spelling not in shown and await schema.learn(name, secret.segments):
-                    found.add(secret)
-            rule = ctx.policy.rule(name)
-            found |= {secret for secret in known if rule and not rule.hides(secret.segments)}
+                if secret.spelling not in shown and await gateway.schema.learn(
+                    name, secret.segments
+                ):
+                    known.add(secret)
+            found |= {secret for secret in known if not rule.hides(secret.segments)}
         if found:
             await in_orm(hide_secrets, self._source_id, found)
-            ctx.state.setdefault(_FOUND, set()).update(found)
-        return bool(found)
+        return found
+
+
+def _noted(ctx: TurnContext, found: set[Secret]) -> bool:
+    ctx.state.setdefault(_FOUND, set()).update(found)
+    return bool(found)
 
 
 def _secret_paths(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

@@ -1,19 +1,40 @@
-"""What `mango serve` does for turns as it starts and stops."""
+"""What `mango serve` does for turns while it runs, and as it stops."""
 
+import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agent.turns.endings import end_abandoned
+from django.db import DatabaseError, connection
+
+from agent.turns.endings import STALE_AFTER, end_abandoned
 from agent.turns.supervisor import supervisor
+
+logger = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 2.0
 
 
 @contextmanager
 def serving_turns() -> Iterator[None]:
-    end_abandoned()
+    stopping = threading.Event()
+    threading.Thread(target=_sweep, args=[stopping], name="mango-sweep", daemon=True).start()
     try:
         yield
     finally:
+        stopping.set()
         supervisor.interrupt_all()
         supervisor.drain(DRAIN_SECONDS)
+
+
+def _sweep(stopping: threading.Event) -> None:
+    """Reading an abandoned turn ends it too. This is for those that nobody comes back to."""
+    while True:
+        try:
+            end_abandoned()
+        except DatabaseError:
+            logger.exception("Abandoned turns could not be ended.")
+        finally:
+            connection.close()
+        if stopping.wait(STALE_AFTER.total_seconds()):
+            return

@@ -101,7 +101,13 @@ def test_own_queries_pass_the_same_rules(owner, teammate, outsider, database):
     for person in (teammate, outsider):
         assert refusal(person.post("query", COUNT_ARGS)) == (403, "access_denied")
     writes = {"operation": "aggregate", "collection": "orders", "pipeline": [{"$out": "copy"}]}
-    for body in (writes, COUNT_ARGS | {"fliter": {}}, COUNT_ARGS | {"filter": 3}, {}, "{"):
+    for body in (
+        writes,
+        COUNT_ARGS | {"fliter": {"total": 10}},
+        COUNT_ARGS | {"filter": 3},
+        {},
+        "{",
+    ):
         assert refusal(owner.post("query", body))[0] == 400
     assert "copy" not in database.list_collection_names()
 
