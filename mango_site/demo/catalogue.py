@@ -89,7 +89,7 @@ def _stock(dice: Dice, places: list[Document]) -> list[Document]:
 
 
 def employees(dice: Dice, opened: datetime) -> list[Document]:
-    staff = []
+    staff: list[Document] = []
     for region in words.WAREHOUSES:
         for department in ["sales"] * 3 + ["support"] * 3 + ["warehouse"] * 4:
             name, hired = dice.full_name(), opened + dice.days(0, 300)

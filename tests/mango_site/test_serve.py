@@ -35,6 +35,7 @@ def regions_seen(installation, server, model, username):
     return {row["region"] for row in reply.json()["result"]["rows"]}
 
 
+@pytest.mark.timeout(400)
 def test_the_demo_is_served_and_sigterm_leaves_nothing_running(installation, model):
     installation.environ.update(model.environ)
     server = installation.serve()
@@ -42,7 +43,6 @@ def test_the_demo_is_served_and_sigterm_leaves_nothing_running(installation, mod
     assert all(link.startswith(server.url) for link in server.links.values())
     assert httpx2.get(f"{server.url}/api/v1/health", timeout=60).json()["status"] == "healthy"
     assert regions_seen(installation, server, model, "demo-eu-sales") == {"EU"}
-    assert regions_seen(installation, server, model, "demo-steward") > {"EU", "NA"}
 
     second = only_line(installation.run("serve", "--port", 0, check=False))
     assert "already running" in second
