@@ -15,7 +15,7 @@ class AnswerStream:
     def feed(self, piece: str) -> list[Event]:
         self._received += piece
         text = self._received.strip()
-        if not self._early or (not self._sent and may_start_tool_call(text)):
+        if not self._early or may_start_tool_call(text):
             return []
         return self._send(text)
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 from mango.access.policy import Policy
 from mango.core.query import Document
 from mango.llm import Message
+from mango.llm.messages import lasting_data
 from mango.tools.base import clip
 
 FORMAT = 1
@@ -45,14 +46,14 @@ class PastTurn:
 
 
 def compact(messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Messages as later turns get them: long results cut, and signatures, now void, dropped."""
+    """Messages as later turns get them: long results cut, and void signatures dropped."""
     return tuple(
         replace(
             message,
             content=clip(message.content, PAST_RESULT_CHARACTERS)
             if message.role == "tool"
             else message.content,
-            provider_data=None,
+            provider_data=lasting_data(message.provider_data),
         )
         for message in messages
     )
