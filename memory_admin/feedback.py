@@ -1,0 +1,140 @@
+"""Ties turns to examples: people's feedback goes to the review queue, and verdicts come back."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Count, F, Q
+from django.utils import timezone
+
+from agent.models import Turn
+from mango.core.clock import Clock
+from mango.memory.records import MAX_TEXT
+from mango.memory.relative import plain_args, relative_as_asked
+from mango.memory.standalone import stands_alone
+from memory_admin.history import Change
+from memory_admin.models import Authorship, Example, MemoryState, Note, TurnLink
+
+EARLIER_QUESTIONS = 4
+_COMPLAINT = Q(rating=Turn.Rating.DOWN) | (~Q(comment="") & ~Q(rating=Turn.Rating.UP))
+_UNSETTLED = Q(verdict="") | Q(feedback_at__gt=F("verdict_at"))
+
+
+def count_uses(turn: Turn) -> None:
+    """Credit the entries that answered a finished turn, or that its model was shown."""
+    details = json.loads(turn.details_json or "{}")
+    used = details.get("memory_used") or []
+    examples = [entry["id"] for entry in used if entry["kind"] != "note"]
+    notes = [entry["id"] for entry in used if entry["kind"] == "note"]
+    answering = (details.get("provenance") or {}).get("example_id")
+    credit = {"uses": F("uses") + 1, "last_used_at": timezone.now()}
+    if not (used or answering):
+        return
+    with transaction.atomic():
+        if answering and (example := Example.objects.filter(pk=answering).first()):
+            link(turn.pk, example, is_origin=False)
+            examples.append(answering)
+        if examples:
+            Example.objects.filter(pk__in=examples).update(**credit)
+        if notes:
+            Note.objects.filter(pk__in=notes).update(**credit)
+
+
+def link(turn_id: object, example: Example, *, is_origin: bool = True) -> None:
+    if Turn.objects.filter(pk=str(turn_id)).exists():
+        row = TurnLink(
+            turn_id=str(turn_id), example=example, is_origin=is_origin, query_key=example.query_key
+        )
+        TurnLink.objects.bulk_create([row], ignore_conflicts=True)
+
+
+def take_feedback(turn: Turn) -> None:
+    """A turn that saved nothing gets an example now, so that a steward can find it."""
+    with transaction.atomic():
+        MemoryState.advance(turn.source_id)
+        example = Example.objects.filter(links__turn=turn).first()
+        if example is None:
+            wanted = turn.review_requested or turn.comment or turn.rating == Turn.Rating.DOWN
+            if not wanted and not (turn.rating and turn.results):
+                return
+            example = _example_for(turn)
+            link(turn.pk, example)
+        recount(example)
+        example.save()
+
+
+def recount(example: Example) -> None:
+    """Counted afresh from the turns, so that changing or repeating a rating adds nothing."""
+    counts = Turn.objects.filter(example_link__example=example).aggregate(
+        thumbs_up=Count("pk", filter=Q(rating=Turn.Rating.UP)),
+        thumbs_down=Count("pk", filter=Q(rating=Turn.Rating.DOWN)),
+        review_requests=Count("pk", filter=Q(review_requested=True) & _UNSETTLED),
+        complaints=Count("pk", filter=_COMPLAINT & _UNSETTLED),
+    )
+    for name, count in counts.items():
+        setattr(example, name, count)
+
+
+def give_verdicts(example: Example, change: Change, note: str) -> None:
+    """Tell the turns that it came from, and those that complained of it, what was decided."""
+    rejected = example.status == Example.Status.REJECTED
+    flagged = (_COMPLAINT | Q(review_requested=True)) & _UNSETTLED
+    turns = Turn.objects.filter(
+        Q(example_link__is_origin=True) | flagged, example_link__example=example
+    )
+    same = Q(example_link__query_key=example.query_key)
+    signed = {"verdict_by": change.user_id, "verdict_at": change.at, "verdict_note": note}
+    for condition, verdict in ((same, Turn.Verdict.CORRECT), (~same, Turn.Verdict.CORRECTED)):
+        turns.filter(condition).update(
+            verdict=Turn.Verdict.WRONG if rejected else verdict, **signed
+        )
+    recount(example)
+
+
+def withdraw_verdicts(example: Example, *, given_at: datetime) -> None:
+    turns = Turn.objects.filter(example_link__example=example, verdict_at=given_at)
+    turns.update(verdict="", verdict_by=None, verdict_at=None, verdict_note="")
+    recount(example)
+
+
+def adopt(example: Example, rows: Iterable[TurnLink | Authorship], repeats: int) -> None:
+    """Take over the turns, the authors and the count of an example that was merged into this."""
+    example.repeats += repeats
+    for row in rows:
+        if isinstance(row, TurnLink):
+            link(row.turn_id, example, is_origin=row.is_origin)
+        else:
+            Authorship.objects.get_or_create(
+                example=example, user_id=row.user_id, access=row.access
+            )
+
+
+def _example_for(turn: Turn) -> Example:
+    example = Example(source_id=turn.source_id, question=_whole_question(turn))
+    if turn.results:
+        owner = turn.owner
+        clock = Clock(
+            time_zone=getattr(owner, "time_zone", "UTC"),
+            week_start=getattr(owner, "week_start", 0),
+            now=turn.created_at,
+        )
+        args = plain_args(turn.results[-1]["query"])
+        example.tool_args = relative_as_asked(example.question, args, clock) or args
+    example.derive()
+    known = Example.objects.filter(source=turn.source_id, content_key=example.content_key).first()
+    if known is None:
+        example.save()
+    return known or example
+
+
+def _whole_question(turn: Turn) -> str:
+    """A follow-up is put after the questions that it builds on."""
+    earlier = Turn.objects.filter(conversation=turn.conversation_id, created_at__lt=turn.created_at)
+    before = earlier.order_by("-created_at").values_list("question", flat=True)
+    chain = [turn.question]
+    for question in before[:EARLIER_QUESTIONS]:
+        if stands_alone(chain[0]):
+            break
+        chain.insert(0, question)
+    return " — ".join(chain)[-MAX_TEXT:]

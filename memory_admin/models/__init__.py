@@ -1,0 +1,15 @@
+from memory_admin.models.base import MemoryState
+from memory_admin.models.catalogue import CatalogueEntry
+from memory_admin.models.examples import Authorship, Example, TurnLink
+from memory_admin.models.notes import Note
+from memory_admin.models.revisions import Revision
+
+__all__ = [
+    "Authorship",
+    "CatalogueEntry",
+    "Example",
+    "MemoryState",
+    "Note",
+    "Revision",
+    "TurnLink",
+]

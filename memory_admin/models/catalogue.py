@@ -1,0 +1,58 @@
+from typing import Any
+
+from django.db import models, transaction
+
+from agent.models import Source
+from mango.memory.entries import TextMemoryEntry
+from mango.schema.annotations import Annotation
+from memory_admin.models.base import MemoryState, lines_of
+from memory_admin.visibility import VisibleQuerySet
+
+__all__ = ["CatalogueEntry"]
+
+
+class CatalogueQuerySet(VisibleQuerySet["CatalogueEntry"]):
+    pass
+
+
+class CatalogueEntry(models.Model):
+    """What stewards say of a field or, with no path, of a collection."""
+
+    REVISED = ("description", "synonyms")
+    SEARCHED = ("path", "description", "synonyms")
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="catalogue", db_index=False)
+    collection = models.CharField(max_length=255)
+    path = models.CharField(max_length=500, blank=True)
+    description = models.TextField(blank=True)
+    synonyms = models.TextField(blank=True, help_text="Other names for it, one per line.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = CatalogueQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "catalogue"
+        constraints = [
+            models.UniqueConstraint(fields=["source", "collection", "path"], name="described_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.collection}.{self.path}".rstrip(".")
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        with transaction.atomic():
+            MemoryState.advance(self.source_id, "catalogue_version")
+            super().save(*args, **kwargs)
+
+    def to_annotation(self) -> Annotation:
+        return Annotation(self.collection, self.path, self.description, lines_of(self.synonyms))
+
+    def to_entry(self) -> TextMemoryEntry:
+        """As the note that it amounts to, for deciding who may see it."""
+        return TextMemoryEntry(
+            str(self.pk),
+            self.description,
+            terms=lines_of(self.synonyms),
+            collection=self.collection,
+            field=self.path,
+        )
