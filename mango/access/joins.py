@@ -50,7 +50,9 @@ def restrict_graph_lookup(spec: Document, rule: Rule) -> Pipeline:
         for part in conjuncts(condition)
         for key, value in part.items()
     ]
-    safe, others = split_filter(all_of(blinded), lambda path: not rule.touches(path))
+    safe, others = split_filter(
+        all_of(blinded), lambda path: ABSENT in paths.split(path) or not rule.touches(path)
+    )
     loses_depth = "depthField" in spec and rule.hides(paths.split(str(spec["depthField"])))
     if source is None or target is None or others or loses_depth:
         raise AccessDenied(
