@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from bson import Decimal128
+
 from mango.core.query import Document
-from mango.mql.convert.forms import Converter, different
+from mango.mql.convert.forms import Converter, different, member_forms
 from mango.mql.convert.joins import align_operands
 from mango.mql.convert.readings import Form, as_date
-from mango.mql.shape.literals import kind_of
 from mango.mql.shape.sites import Call, Operand, Slot, Stage
 
 RANGES = ("$gt", "$gte", "$lt", "$lte")
@@ -50,6 +51,8 @@ def literal_of(expression: Any) -> Any:
 def cast_test(subject: Any, cast: str, test: Document) -> Document:
     """Compare a value as another type. One that won't convert is null, which passes nothing."""
     value = {"$convert": {"input": subject, "to": cast, "onError": None}}
+    if cast == "decimal":
+        test = {k: Decimal128(repr(x)) if isinstance(x, float) else x for k, x in test.items()}
     if test.keys() <= {"$lt", "$lte"}:
         test = {"$ne": None} | test
     return _all_of([{name: [value, bound]} for name, bound in test.items()])
@@ -118,16 +121,16 @@ def _equals_any(subject: Any, forms: list[Form]) -> Document:
     plain = [form for form in forms if form.end is None and not form.cast]
     if len(plain) == len(forms):
         return {"$in": [subject, different([v for form in forms for v in form.values])]}
-    if len({form.kind for form in forms}) > 1:
-        typed = [form for form in forms if form.kind in _CASTS]
-        forms = [Form("", form.values, form.end, _CASTS[form.kind]) for form in typed] or forms
+    cast = next((form.cast for form in forms if form.cast), None)
+    if cast is None and {"date", "string"} <= {form.kind for form in forms if form.end}:
+        cast = "date"
     tests = []
     for form in forms:
-        test = {"$gte": form.values[0], "$lt": form.end} if form.end else {"$eq": form.values[0]}
-        if form.cast:
-            tests.append(cast_test(subject, form.cast, test))
-        else:
-            tests.append(_all_of([{name: [subject, bound]} for name, bound in test.items()]))
+        if cast and cast == (form.cast or _CASTS.get(form.kind)):
+            tests.append(cast_test(subject, cast, form.test))
+        elif not cast or form.end is None:
+            tests.append(_all_of([{name: [subject, bound]} for name, bound in form.test.items()]))
+    tests = different(tests)
     return tests[0] if len(tests) == 1 else {"$or": tests}
 
 
@@ -139,12 +142,7 @@ async def _convert_list(converter: Converter, call: Call, subject: Operand, slot
     if not any(members):
         for literal in literals:
             await _forms(converter, subject, literal, ranged=False)
-    forms = [
-        form
-        for literal, found in zip(literals, members, strict=True)
-        for form in found or [Form(kind_of(literal) or "", (literal,))]
-    ]
-    if forms:
+    if forms := member_forms(literals, members):
         call.slot.put(_equals_any(subject.slot.value, forms))
 
 

@@ -8,7 +8,7 @@ from bson import Regex
 from mango.core.errors import QueryError
 from mango.core.query import Document
 from mango.mql.convert.comparisons import RANGES, cast_test
-from mango.mql.convert.forms import Converter, different
+from mango.mql.convert.forms import Converter, different, member_forms
 from mango.mql.convert.readings import Form
 from mango.mql.shape.filters import tests_fields
 from mango.mql.shape.literals import kind_of
@@ -153,7 +153,7 @@ class _Rewrite:
         if not any(members):
             for literal in literals:
                 await self._forms(literal, ranged=False)
-        values, periods = _spread(literals, members, self._path)
+        values, periods = _spread(member_forms(literals, members), self._path)
         negative = operator in ("$ne", "$nin")
         if not periods:
             if len(values) == 1 and operator in ("$eq", "$ne"):
@@ -212,31 +212,17 @@ class _Rewrite:
         return {"$nor": clauses if len(clauses) == 1 else [{"$and": clauses}]}
 
 
-def _spread(
-    literals: list[Any], members: list[list[Form]], path: str
-) -> tuple[list[Any], list[_Option]]:
-    """The single values that the literals stand for, and the tests for those that are periods."""
-    written = set(map(repr, literals))
-    # A literal whose other form is in the list too was spelt out already, as was that form.
-    spelt_out: set[str] = set()
-    for literal, forms in zip(literals, members, strict=True):
-        others = {repr(value) for form in forms for value in form.values} - {repr(literal)}
-        if others and others <= written and len(others) < sum(len(f.values) for f in forms):
-            spelt_out |= others | {repr(literal)}
-    values, periods = [], []
-    for literal, forms in zip(literals, members, strict=True):
-        if not forms or repr(literal) in spelt_out:
-            values.append(literal)
-            continue
-        for form in forms:
-            test = {"$gte": form.values[0], "$lt": form.end}
-            if form.cast:
-                test = test if form.end else {"$eq": form.values[0]}
-                periods.append(_Option(form.kind, cast_test(f"${path}", form.cast, test), True))
-            elif form.end is not None:
-                periods.append(_Option(form.kind, test))
-            else:
-                values += form.values
+def _spread(forms: list[Form], path: str) -> tuple[list[Any], list[_Option]]:
+    """The single values that the forms stand for, and the tests for the others."""
+    values: list[Any] = []
+    periods = []
+    for form in forms:
+        if form.cast:
+            periods.append(_Option(form.kind, cast_test(f"${path}", form.cast, form.test), True))
+        elif form.end is not None:
+            periods.append(_Option(form.kind, form.test))
+        else:
+            values += form.values
     return different(values), periods
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from mango.mql.convert.forms import Converter
 from mango.mql.convert.moments import layout_of, read_moment
 from mango.mql.convert.readings import stored_epoch_scale
+from mango.mql.holdings import sampled_values
 from mango.mql.shape.results import DATE_PARTS
 from mango.mql.shape.sites import Call, Operand
 
@@ -20,13 +21,10 @@ def convert_date_operator(converter: Converter, call: Call) -> None:
         _convert_date_maker(converter, call)
     if call.name not in _ZONED:
         return
-    local_text = False
     for key in _DATE_ARGUMENTS:
         if key in call.arguments:
-            local_text |= _is_local_text(call.arguments[key])
             _make_date(converter, call.arguments[key])
-    if not local_text:
-        _add_zone(converter, call)
+    _add_zone(converter, call)
     _check_week_start(converter, call)
 
 
@@ -36,9 +34,15 @@ def _convert_date_maker(converter: Converter, call: Call) -> None:
         return
     value, clock = operand.slot.value, converter.clock
     layout = layout_of(value)
-    if layout and not layout.zone and clock.time_zone != "UTC" and len(call.arguments) == 1:
-        if moment := read_moment(value, clock):
-            call.slot.put({"$toDate": moment.start})
+    local = clock.time_zone != "UTC" and "timezone" not in call.arguments
+    # A format without %z or a Z reads text that has no zone.
+    pattern = call.arguments["format"].slot.value if "format" in call.arguments else None
+    zoneless = isinstance(pattern, str) and "%" in pattern and "z" not in pattern.lower()
+    if local and (zoneless or (layout and not layout.zone) or _is_local_text(operand)):
+        spec = call.slot.value[call.name] if "dateString" in call.arguments else {}
+        call.slot.put(
+            {"$dateFromString": spec | {"dateString": value, "timezone": clock.time_zone}}
+        )
     elif call.name == "$toDate" and operand.reference and _is_epoch(operand):
         operand.slot.put(_as_millis(value, stored_epoch_scale(operand.shape) or 1000))
 
@@ -51,6 +55,9 @@ def _make_date(converter: Converter, operand: Operand) -> None:
             operand.slot.put(moment.start)
     elif _is_epoch(operand):
         operand.slot.put({"$toDate": _as_millis(value, stored_epoch_scale(shape) or 1000)})
+    elif _is_local_text(operand):
+        spec = {"dateString": value, "timezone": converter.clock.time_zone, "onError": None}
+        operand.slot.put({"$dateFromString": spec})
     elif (shape.format or "").startswith("iso_date_text") and not shape.depth:
         operand.slot.put({"$convert": {"input": value, "to": "date", "onError": None}})
 
@@ -71,10 +78,12 @@ def _as_millis(value: Any, scale: int) -> Any:
 
 
 def _is_local_text(operand: Operand) -> bool:
-    """Text without a zone shows local time already, and moving it would change its day."""
+    """Whether a field holds dates as text without a zone, which is taken as local time."""
     shape = operand.shape
-    layouts = [layout_of(profile.maximum) for profile in shape.profiles]
-    return shape.kinds == {"string"} and any(layout and not layout.zone for layout in layouts)
+    if shape.kinds != {"string"} or shape.depth or operand.reference is None:
+        return False
+    layouts = [layout for text in sampled_values(shape) if (layout := layout_of(text))]
+    return bool(layouts) and not any(layout.zone for layout in layouts)
 
 
 def _add_zone(converter: Converter, call: Call) -> None:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from bson import ObjectId
+from bson import UUID_SUBTYPE, Binary, ObjectId
 
+from mango.core import ejson
 from mango.core.clock import Clock
 from mango.core.errors import QueryError
 from mango.core.query import QueryWarning
@@ -47,6 +48,8 @@ class Converter:
         own = kind_of(literal)
         if own is None or own in ("array", "object", "regex") or not shape.types:
             return [Form(own or "null", (literal,))]
+        if isinstance(literal, Binary) and literal.subtype == UUID_SUBTYPE and len(literal) == 16:
+            literal = literal.as_uuid()
         forms = []
         for kind in sorted(shape.kinds | await self._unsampled_kinds(literal, own, shape)):
             form = await self._read(literal, kind, shape, ranged)
@@ -175,4 +178,19 @@ class Converter:
 
 def different(values: list[Any]) -> list[Any]:
     """Without repeats, where 1 and true differ and a document is no obstacle."""
-    return list({(kind_of(value), repr(value)): value for value in values}.values())
+    return list({ejson.dumps(value): value for value in values}.values())
+
+
+def member_forms(literals: list[Any], members: list[list[Form]]) -> list[Form]:
+    """The forms of a list's members. Those that the list spells out already stay as they are."""
+    written = set(map(ejson.dumps, literals))
+    spelt_out: set[str] = set()
+    for forms in members:
+        values = {ejson.dumps(value) for form in forms for value in form.values}
+        if len(values) > 1 and values <= written and not any(f.end or f.cast for f in forms):
+            spelt_out |= values
+    result = []
+    for literal, forms in zip(literals, members, strict=True):
+        keep = not forms or ejson.dumps(literal) in spelt_out
+        result += [Form(kind_of(literal) or "", (literal,))] if keep else forms
+    return result

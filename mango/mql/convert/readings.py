@@ -48,6 +48,13 @@ class Form:
     cast: Literal["date", "decimal"] | None = None
     pattern: str | None = None
 
+    @property
+    def test(self) -> dict[str, Any]:
+        """The comparisons that equal values pass."""
+        if self.end is None:
+            return {"$eq": self.values[0]}
+        return {"$gte": self.values[0], "$lt": self.end}
+
     def bound(self, operator: str) -> tuple[str, Any]:
         """The comparison that means what this one meant of the literal."""
         if self.end is not None and operator in ("$lte", "$gt"):

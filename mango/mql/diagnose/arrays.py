@@ -1,4 +1,4 @@
-"""Conditions that different elements of one array met, and joins that found nothing."""
+"""Conditions that different elements of one array met, and joins that missed."""
 
 from collections import defaultdict
 
@@ -10,6 +10,8 @@ from mango.mql.projection import conjuncts
 from mango.mql.shape.model import Found, resolve
 from mango.mql.shape.sites import Sites, Stage, as_operators
 
+MAX_CHECKED_KEYS = 500
+
 _OF_ONE_VALUE = frozenset({"$eq", "$in", "$regex", "$options", *RANGES})
 
 
@@ -20,7 +22,7 @@ async def check_arrays(rows: list[Document], sites: Sites, probe: Probe) -> list
             for array, test in _element_tests(stage).items():
                 warnings += await _crossed(stage, array, test, probe)
         elif stage.name == "$lookup" and "local" in stage.operands:
-            warnings += await _fruitless_join(stage, probe)
+            warnings += await _unmatched_keys(stage, probe)
     return warnings
 
 
@@ -56,15 +58,26 @@ async def _crossed(stage: Stage, array: str, test: Document, probe: Probe) -> li
     return [QueryWarning("crossed_elements", message)]
 
 
-async def _fruitless_join(stage: Stage, probe: Probe) -> list[QueryWarning]:
-    spec = stage.spec
+async def _unmatched_keys(stage: Stage, probe: Probe) -> list[QueryWarning]:
+    spec, place = stage.spec, stage.scope.place
+    local, source = spec["localField"], spec.get("from")
     keys = {key: spec.get(key) for key in ("from", "localField", "foreignField")}
     join = {"$lookup": keys | {"pipeline": [{"$limit": 1}], "as": "joined"}}
-    matched = {"$match": {"joined.0": {"$exists": True}}}
-    if await probe.finds(stage.scope.place, join, matched) is not False:
+    if await probe.finds(place, join, {"$match": {"joined.0": {"$exists": True}}}) is False:
+        message = (
+            f"The join with {source} matched nothing: no '{local}' here equals a "
+            f"'{spec['foreignField']}' there. Check that these are the right key fields."
+        )
+        return [QueryWarning("empty_join", message)]
+    # Only a reference to an _id should always resolve; other joins often have no match.
+    dropped = {"$unwind": f"${spec.get('as')}"} in stage.pipeline
+    if not dropped or spec["foreignField"] != "_id" or local == "_id" or spec.get("pipeline"):
+        return []
+    keyed = [{"$match": {local: {"$ne": None}}}, {"$limit": MAX_CHECKED_KEYS}]
+    if not await probe.finds(place, *keyed, join, {"$match": {"joined": []}}):
         return []
     message = (
-        f"The join with {spec['from']} matched nothing: no '{spec['localField']}' here equals a "
-        f"'{spec['foreignField']}' there. Check that these are the right key fields."
+        f"Some rows refer to a document that {source} does not have, and $unwind drops them. "
+        'To keep them, give it "preserveNullAndEmptyArrays": true.'
     )
-    return [QueryWarning("empty_join", message)]
+    return [QueryWarning("unmatched_keys", message)]

@@ -12,6 +12,7 @@ async def check_nulls(sites: Sites, probe: Probe) -> list[QueryWarning]:
     guarded = _guarded(sites)
     warnings = [await _exists(condition, probe) for condition in sites.conditions]
     warnings += [await _blank(condition, probe) for condition in sites.conditions]
+    warnings += [await _unset(condition, probe) for condition in sites.conditions]
     for call in sites.calls:
         warnings += [await _equals_null(call, probe), await _null_is_less(call, guarded, probe)]
     for stage, following in zip(sites.stages, sites.stages[1:], strict=False):
@@ -61,6 +62,26 @@ async def _blank(condition: Condition, probe: Probe) -> QueryWarning | None:
         f"'{condition.name}' is empty text in some documents, which counts as having a value. "
         'To treat it as not set, use $in or $nin with [null, ""].',
     )
+
+
+async def _unset(condition: Condition, probe: Probe) -> QueryWarning | None:
+    """A field that is not set fails a test for false, and passes one for "not this value"."""
+    operators, name = condition.operators, condition.name
+    if condition.alternative or condition.shape.depth or condition.within or len(operators) > 1:
+        return None
+    excluded = operators.get("$nin", [operators.get("$ne")])
+    if operators.get("$eq") is False:
+        effect = 'which are left out, since that is not false. To include them, use {"$ne": true}'
+    elif isinstance(excluded, list) and not any(x is None or x is True for x in excluded):
+        effect = "which pass a test for what it is not. To leave them out, add null to a $nin"
+    else:
+        return None
+    others = {key: test for key, test in condition.holder.items() if key != condition.path}
+    unset = {"$match": others | {name: None}}
+    if not _may_be_absent(condition.shape) or not await probe.finds(condition.scope.place, unset):
+        return None
+    message = f"'{name}' is null or missing in some documents, {effect}."
+    return QueryWarning("null_or_missing", message)
 
 
 async def _equals_null(call: Call, probe: Probe) -> QueryWarning | None:

@@ -206,16 +206,19 @@ def without_field(shape: Shape, path: Path, stage: str) -> Shape:
 
 def either(shapes: Iterable[Shape]) -> Shape:
     """A value that has one of these shapes."""
-    options = [shape for shape in shapes if shape is not NOTHING]
+    given = list(shapes)
+    depth = max((shape.depth for shape in given), default=0)
+    # Null and the empty array add no type.
+    options = [shape for shape in given if shape.types or shape.open or not shape.constant]
     if len(options) < 2:
-        return options[0] if options else NOTHING
+        return replace(options[0] if options else NOTHING, depth=depth)
     names = dict.fromkeys(name for shape in options for name in shape.fields)
     is_open = any(shape.open for shape in options)
     maps = [shape.any_key for shape in options if shape.any_key]
     typed = all(shape.types for shape in options)
     return Shape(
         types=frozenset().union(*(shape.types for shape in options)) if typed else frozenset(),
-        depth=max(shape.depth for shape in options),
+        depth=depth,
         fields={name: either(_candidates(options, name)) for name in names},
         any_key=either(maps) if maps else None,
         open=is_open,
