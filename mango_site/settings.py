@@ -147,7 +147,9 @@ UNFOLD: dict[str, Any] = {
     "SITE_TITLE": "Mango",
     "SITE_HEADER": "Mango",
     "SITE_ICON": f"{STATIC_URL}img/logo.svg",
-    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}img/logo.svg"}],
+    "SITE_FAVICONS": [
+        {"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}img/logo.svg"}
+    ],
     "STYLES": [f"{STATIC_URL}css/admin.css"],
 }
 
