@@ -1,5 +1,7 @@
 """Ten questions at once against one alone, through `mango serve`, with a scripted slow model."""
 
+# mypy: allow-untyped-calls
+
 import argparse
 import asyncio
 import json
@@ -86,9 +88,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with TemporaryDirectory() as folder, mongo_server() as server, ScriptedModel() as model:
-        client: MongoClient[dict[str, int]]
+        client: MongoClient[dict[str, Any]]
         with MongoClient(server) as client:
-            client.shop.orders.insert_many({"total": total} for total in range(ORDERS))
+            client.shop.orders.insert_many([{"total": total} for total in range(ORDERS)])
         model.always(partial(reply, seconds=options.seconds))
         environ = {"MONGODB_URI": f"{server}/shop", "MANGO_RATE_LIMIT": "off", **model.environ}
         installation = Installation(Path(folder) / "home", **environ)

@@ -31,7 +31,7 @@ class Pages(CursorPagination):
 
 class View(GenericAPIView[Any]):
     parser_classes = [BoundedJSONParser]
-    content_negotiation_class = AlwaysJSON  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJSON
 
     @property
     def user_id(self) -> int:
