@@ -20,7 +20,7 @@ _KIND_WORDS = {
     "number": "numbers",
     "date": "dates",
     "objectId": "ObjectIds",
-    "bool": "true or false",
+    "bool": "true/false values",
     "object": "documents",
     "binData": "UUIDs or binary data",
     "timestamp": "timestamps",
@@ -28,7 +28,8 @@ _KIND_WORDS = {
 
 
 def kinds_in_words(kinds: Iterable[str]) -> str:
-    return " and ".join(sorted(_KIND_WORDS.get(kind, kind) for kind in kinds))
+    words = sorted(_KIND_WORDS.get(kind, kind) for kind in kinds)
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 2 else words)
 
 
 def quoted(value: Any) -> str:

@@ -54,7 +54,7 @@ class Probe:
         for origin in shape.origins:
             rows = None
             if is_addressable(origin):
-                pipeline = [
+                pipeline: Pipeline = [
                     {"$match": {origin.path: test}},
                     {"$limit": 1 if limit == 1 else 200},
                     *values_at(origin.path, len(origin.segments)),

@@ -55,7 +55,7 @@ class Converter:
             form = await self._read(literal, kind, shape, ranged)
             if form is not None or kind == own:
                 forms.append(form or Form(own, (literal,)))
-        self._explain(name, forms)
+        self._explain(name, shape, forms)
         if own not in {form.kind for form in forms} and await self._holds(shape, own) is None:
             if not forms:
                 self.misfit(literal, name, shape, refuse=False)
@@ -122,6 +122,9 @@ class Converter:
         own = kind_of(literal) or ""
         if own == "date" or (own == "string" and re.match(r"\d{4}-\d\d", literal)):
             return await self._as_date_text(literal, shape, ranged)
+        flag = own == "bool" or "bool" in shape.kinds
+        if flag and (spelt := readings.as_flag_text(literal, shape)):
+            return spelt
         form = readings.as_plain_text(literal)
         if form is None or own not in _TEXT_PATTERNS:
             return form
@@ -164,10 +167,10 @@ class Converter:
         texts = [value for value in sampled_values(shape) if isinstance(value, str)]
         return any("." in text and re.match(NUMBER_TEXT, text) for text in texts)
 
-    def _explain(self, name: str, forms: list[Form]) -> None:
+    def _explain(self, name: str, shape: Shape, forms: list[Form]) -> None:
         if len(forms) > 1:
-            kinds = kinds_in_words(form.kind for form in forms)
-            self.warn("mixed_types", f"'{name}' is stored as {kinds}. The query matches each form.")
+            kinds = kinds_in_words(shape.kinds | {form.kind for form in forms})
+            self.warn("mixed_types", f"'{name}' holds {kinds}. Each form of the value was matched.")
         if any(form.cast == "date" for form in forms):
             self.warn(
                 "text_dates",

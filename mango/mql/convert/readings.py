@@ -29,7 +29,8 @@ from mango.schema.summarise import as_float
 NUMBER_TEXT = r"^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?\s*$"
 
 _UUID_TEXT = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True)
+_TRUTHS |= dict.fromkeys(("false", "no", "n", "0"), False)
 _LEGACY_UUID = 3
 
 
@@ -91,17 +92,29 @@ def as_uuid(literal: Any, shape: Shape) -> Form | None:
     return Form("binData", (literal, *([Binary(literal.bytes, _LEGACY_UUID)] if legacy else [])))
 
 
+def truth_of(value: Any) -> bool | None:
+    flag_like = kind_of(value) in ("string", "number", "bool")
+    return _TRUTHS.get(str(value).strip().lower()) if flag_like else None
+
+
 def as_bool(literal: Any) -> Form | None:
-    word = str(literal).strip().lower() if kind_of(literal) in ("string", "number") else ""
-    return Form("bool", (_TRUTHS[word],)) if word in _TRUTHS else None
+    truth = truth_of(literal)
+    return None if truth is None else Form("bool", (truth,))
+
+
+def as_flag_text(literal: Any, shape: Shape) -> Form | None:
+    """The stored spellings, such as "Y" and "true", of a literal that is true or false."""
+    truth = truth_of(literal)
+    texts = [value for value in (literal, *sampled_values(shape)) if isinstance(value, str)]
+    alike = sorted({text for text in texts if truth is not None and truth_of(text) is truth})
+    return Form("string", tuple(alike)) if alike else None
 
 
 def as_number(literal: Any, shape: Shape, clock: Clock) -> Form | None:
-    if isinstance(literal, bool) or str(literal).lower() in ("true", "false"):
-        flags = all(
-            value in (0, 1) for value in sampled_values(shape) if kind_of(value) == "number"
-        )
-        return Form("number", (int(str(literal).lower() == "true"),)) if flags else None
+    truth = truth_of(literal)
+    if truth is not None and _number(literal) is None:
+        numbers = [value for value in sampled_values(shape) if kind_of(value) == "number"]
+        return Form("number", (int(truth),)) if all(n in (0, 1) for n in numbers) else None
     number = _number(literal)
     if number is not None:
         return Form("number", _precisions(number, shape))
@@ -131,7 +144,9 @@ def _precisions(number: Any, shape: Shape) -> tuple[Any, ...]:
     double = float(exact)
     if Decimal(double) == exact or Decimal(repr(double)) != exact:
         return (number,)
-    forms = [(Decimal(double), double)] if "double" in shape.types else []
+    forms: list[tuple[Decimal, Any]] = (
+        [(Decimal(double), double)] if "double" in shape.types else []
+    )
     if "decimal" in shape.types:
         forms.append((exact, number if isinstance(number, Decimal128) else Decimal128(exact)))
     return tuple(value for _, value in sorted(forms)) or (number,)

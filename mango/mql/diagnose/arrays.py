@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from mango.core.query import Document, QueryWarning
+from mango.core.query import Document, Pipeline, QueryWarning
 from mango.mql.convert.comparisons import RANGES
 from mango.mql.holdings import quoted_condition
 from mango.mql.probe import Probe
@@ -73,7 +73,7 @@ async def _unmatched_keys(stage: Stage, probe: Probe) -> list[QueryWarning]:
     dropped = {"$unwind": f"${spec.get('as')}"} in stage.pipeline
     if not dropped or spec["foreignField"] != "_id" or local == "_id" or spec.get("pipeline"):
         return []
-    keyed = [{"$match": {local: {"$ne": None}}}, {"$limit": MAX_CHECKED_KEYS}]
+    keyed: Pipeline = [{"$match": {local: {"$ne": None}}}, {"$limit": MAX_CHECKED_KEYS}]
     if not await probe.finds(place, *keyed, join, {"$match": {"joined": []}}):
         return []
     message = (

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from mango.core.query import Document, Query, QueryWarning
+from mango.core.query import Document, Pipeline, Query, QueryWarning
 from mango.core.suggest import closest
 from mango.mql.holdings import may_quote, quoted, quoted_condition, quoted_list, sampled_values
 from mango.mql.probe import Probe, values_at
@@ -117,7 +117,10 @@ async def _stored(stage: Stage, kept: list[Document], clause: Document, probe: P
             return (
                 f" '{path}' runs from {quoted(rows[0]['low'])} to {quoted(rows[0]['high'])}{there}."
             )
-    counted = [{"$group": {"_id": "$value", "n": {"$sum": 1}}}, {"$sort": {"n": -1, "_id": 1}}]
+    counted: Pipeline = [
+        {"$group": {"_id": "$value", "n": {"$sum": 1}}},
+        {"$sort": {"n": -1, "_id": 1}},
+    ]
     rows = await probe.at(stage.scope.place, *source, *counted, limit=MAX_CANDIDATE_VALUES)
     values = sampled_values(found.shape) if rows is None else [row["_id"] for row in rows]
     if len(values) == MAX_CANDIDATE_VALUES and wanted:

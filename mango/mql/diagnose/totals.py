@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from mango.core.query import Document, QueryWarning
+from mango.core.query import Document, Pipeline, QueryWarning
 from mango.mql.holdings import kinds_in_words, quoted, quoted_condition
 from mango.mql.probe import Probe, is_small
 from mango.mql.shape.literals import kind_of
@@ -136,7 +136,10 @@ async def _has_copies(repeat: Repeat, stage: Stage, probe: Probe) -> bool:
         return found is not False
     if repeat.before is None or repeat.identity != "_id":
         return repeat.identity == "_id"
-    several = [{"$match": {f"{repeat.path}.1": {"$exists": True}}}, {"$project": {"_id": 1}}]
+    several: Pipeline = [
+        {"$match": {f"{repeat.path}.1": {"$exists": True}}},
+        {"$project": {"_id": 1}},
+    ]
     return await probe.rows(place.collection, repeat.before + several) != []
 
 

@@ -130,9 +130,13 @@ class Stage:
 
 @dataclass
 class Sites:
-    """Calls are listed innermost first. `trusted` paths exist, though no profile has them."""
+    """Calls are listed innermost first.
+
+    `trusted` paths are in no profile, but could not be ruled out; `unconfirmed` are their uses.
+    """
 
     uses: list[Use] = field(default_factory=list)
+    unconfirmed: list[Use] = field(default_factory=list)
     conditions: list[Condition] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
@@ -143,11 +147,9 @@ class Sites:
     ) -> Found:
         path = tuple(name.split("."))
         outcome = resolve(root, path, positions=slot is None)
-        if isinstance(outcome, Missing) and not self.trusted.isdisjoint(stored_paths(outcome)):
-            outcome = Found(shape=UNKNOWN)
-        self.uses.append(
-            Use(path=path, root=root, outcome=outcome, role=role, place=place, slot=slot)
-        )
+        unrefuted = isinstance(outcome, Missing) and self.trusted & set(stored_paths(outcome))
+        use = Use(path=path, root=root, outcome=outcome, role=role, place=place, slot=slot)
+        (self.unconfirmed if unrefuted else self.uses).append(use)
         return outcome if isinstance(outcome, Found) else Found(shape=UNKNOWN)
 
 

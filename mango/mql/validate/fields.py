@@ -1,7 +1,7 @@
 """Fields that no document has, or that an earlier stage removed."""
 
 from mango.core.errors import QueryError
-from mango.core.query import QueryWarning
+from mango.core.query import Pipeline, QueryWarning
 from mango.core.suggest import closest, did_you_mean
 from mango.mql.probe import Probe, is_addressable
 from mango.mql.shape.model import Found, Missing, Path, Shape, dotted_key, known_paths, resolve
@@ -25,7 +25,15 @@ async def check_fields(sites: Sites, probe: Probe) -> list[QueryWarning]:
             errors.append(_explain(use, use.outcome))
     if errors:
         raise QueryError(" ".join(list(dict.fromkeys(errors))[:MAX_REPORTED]), code="unknown_field")
-    return warnings
+    return warnings + [
+        QueryWarning(
+            "unconfirmed_field",
+            f"'{use.name}' is not among the sampled fields, and a brief search could not settle "
+            f"whether any document has it.{_suggestion(use, use.outcome)}",
+        )
+        for use in sites.unconfirmed
+        if isinstance(use.outcome, Missing)
+    ]
 
 
 def _looks_mistaken(use: Use, missing: Missing) -> bool:
@@ -130,7 +138,7 @@ async def _absent_map_key(use: Use, found: Found, probe: Probe) -> list[QueryWar
     origins = found.shape.origins
     if not found.through_map or len(origins) != 1 or not is_addressable(origins[0]):
         return []
-    exists = [{"$match": {origins[0].path: {"$exists": True}}}, {"$project": {"_id": 1}}]
+    exists: Pipeline = [{"$match": {origins[0].path: {"$exists": True}}}, {"$project": {"_id": 1}}]
     if use.role == "dropped" or await probe.rows(origins[0].collection.name, exists) != []:
         return []
     message = f"No document in {origins[0].collection.name} has the key '{use.name}'."

@@ -1,7 +1,7 @@
 import pytest
 
 from mango.access.policy import Grant, Policy
-from mango.core.errors import QueryError
+from mango.core.errors import QueryError, QueryTimeout
 from mango.tools import RunMQLTool
 
 DOCUMENTS = {
@@ -163,3 +163,17 @@ async def test_the_tool_reports_a_refusal(library):
     )
     assert not result.success
     assert "Did you mean 'species'?" in result.error
+
+
+async def test_a_field_that_cannot_be_ruled_out_in_time_is_let_through(library, monkeypatch):
+    gateway = library.gateway()
+    await gateway.schema.profile("birds")
+
+    async def late(*args, **kwargs):
+        raise QueryTimeout("The query ran too long.")
+
+    monkeypatch.setattr(gateway.schema.reader, "fetch", late)
+    result = await gateway.run({"operation": "find", "collection": "birds", "sort": {"grms": 1}})
+    assert len(result.rows) == 2
+    assert [warning.code for warning in result.warnings] == ["unconfirmed_field"]
+    assert "Did you mean 'grams'?" in result.warnings[0].message
