@@ -31,13 +31,22 @@ class MangoAdminSite(UnfoldAdminSite):  # type: ignore[misc]
         return redirect("password_change")
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
-        """A ModelAdmin may set `icon` (a Material Symbols name), `order` and `listed_under`."""
+        """The sidebar and the front page, from optional attributes of each ModelAdmin.
+
+        `icon` is a Material Symbols name, `listed_under` another app's label, and `more_pages`
+        lists (title, URL name, icon, blurb) for pages that go beside the model's own.
+        """
         apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}
         for app in list(apps.values()):
             for entry in list(app["models"]):
                 model_admin = self.get_model_admin(entry["model"])
                 entry["icon"] = getattr(model_admin, "icon", "table")
                 entry["order"] = getattr(model_admin, "order", 50)
+                entry["blurb"] = getattr(model_admin, "blurb", "")
+                app["models"] += [
+                    {**entry, "name": name, "admin_url": reverse(url), "icon": icon, "blurb": blurb}
+                    for name, url, icon, blurb in getattr(model_admin, "more_pages", ())
+                ]
                 if other := apps.get(getattr(model_admin, "listed_under", None)):
                     app["models"].remove(entry)
                     other["models"].append(entry)
@@ -47,6 +56,10 @@ class MangoAdminSite(UnfoldAdminSite):  # type: ignore[misc]
 
     def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
         """Every registered model that this person may open, after any links from settings."""
+        apps = self.get_app_list(request)
+        links = [entry["admin_url"] for app in apps for entry in app["models"]]
+        here = max(filter(request.path.startswith, filter(None, links)), key=len, default=None)
+        chat = {"title": _("Back to the chat"), "icon": "chat", "link": "/", "has_permission": True}
         sections = [
             {
                 "title": app["name"],
@@ -55,13 +68,13 @@ class MangoAdminSite(UnfoldAdminSite):  # type: ignore[misc]
                         "title": entry["name"],
                         "icon": entry["icon"],
                         "link": entry["admin_url"],
-                        "active": request.path.startswith(entry["admin_url"]),
+                        "active": entry["admin_url"] == here,
                         "has_permission": True,
                     }
                     for entry in app["models"]
                     if entry["admin_url"]
                 ],
             }
-            for app in self.get_app_list(request)
+            for app in apps
         ]
-        return [*super().get_sidebar_list(request), *sections]
+        return [{"items": [chat]}, *super().get_sidebar_list(request), *sections]

@@ -21,7 +21,11 @@ from accounts.visit import signed_in
 
 Kind = AuditEvent.Kind
 WITHHELD = _("Withheld: it may hold data outside your own access.")
-COLOURS = {Kind.DENIAL: "danger", Kind.FAILURE: "warning", Kind.CHANGE: "info"}
+COLOURS = dict.fromkeys(Kind, "plain") | {
+    Kind.DENIAL: "danger",
+    Kind.FAILURE: "warning",
+    Kind.CHANGE: "info",
+}
 
 
 class AuditList(ChangeList):  # type: ignore[misc]
@@ -33,12 +37,12 @@ class AuditList(ChangeList):  # type: ignore[misc]
 @admin.register(AuditEvent)
 class AuditAdmin(ModelAdmin):  # type: ignore[misc]
     icon, order = "history", 5
+    blurb = _("Who asked what, and who changed access.")
     list_display = ["time", "shown_kind", "actor", "source", "what", "rows"]
     sortable_by = ["actor", "source"]
     list_filter = ["kind", "at", "source"]
     list_before_template = "accounts/admin/audit_export.html"
     search_fields = ["actor", "summary", "shown_detail", "turn_id"]
-    show_full_result_count = False
     actions = None
     fields = [
         "at",

@@ -7,12 +7,13 @@ from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
-from unfold.widgets import UnfoldAdminTextareaWidget
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
 from accounts.access_file.nodes import AccessFileError, Reader, compose
 from accounts.access_file.parse import rows_as_text
@@ -21,6 +22,8 @@ from accounts.authority import within_authority
 from accounts.models import AuditEvent
 from accounts.visit import signed_in
 from mango.core.errors import AccessDenied
+
+UNUSED_APPS = ("admin", "contenttypes", "sessions")
 
 
 class AccessAdmin(ModelAdmin):  # type: ignore[misc]
@@ -79,15 +82,23 @@ class StructuredField(forms.CharField):
         except AccessFileError as error:
             raise ValidationError(list(error.faults)) from error
         if not isinstance(data, dict):
-            raise ValidationError("Write names with values, such as {region: EU}.")
+            raise ValidationError(_("Write names with values, such as {region: EU}."))
         return data
 
 
 class PermissionsField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    """Mango's own permissions come before those that Django makes for each model."""
+
+    def __init__(self) -> None:
+        offered = Permission.objects.exclude(content_type__app_label__in=UNUSED_APPS).alias(
+            generated=Q(codename__regex="^(add|change|delete|view)_")
+        )
+        super().__init__(
+            offered.order_by("generated", "content_type", "codename"),
+            label=_("Permissions"),
+            required=False,
+            widget=UnfoldAdminCheckboxSelectMultipleWidget,
+        )
+
     def label_from_instance(self, obj: Permission) -> str:
         return obj.name
-
-
-def useful_permissions() -> QuerySet[Permission]:
-    unused = Permission.objects.filter(content_type__app_label__in=["contenttypes", "sessions"])
-    return Permission.objects.exclude(pk__in=unused)

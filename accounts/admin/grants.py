@@ -54,6 +54,7 @@ class GrantForm(forms.ModelForm):  # type: ignore[type-arg]
 @admin.register(Grant)
 class GrantAdmin(AccessAdmin):
     icon, order = "key", 3
+    blurb = _("Which collections, rows and fields each sees.")
     form = GrantForm
     change_form_after_template = "accounts/admin/grant_picker.html"
     list_display = ["holder_name", "source", "collection", "shown_rows", "hidden", "enabled"]

@@ -1,26 +1,24 @@
 from typing import Any
 
+import django.contrib.auth.admin  # noqa: F401
 from django import forms
 from django.contrib import admin
-from django.contrib.admin.widgets import FilteredSelectMultiple
-from django.contrib.auth import admin as _registers_groups  # noqa: F401
 from django.contrib.auth.models import Group
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminBigIntegerFieldWidget
 
-from accounts.admin.base import AccessAdmin, PermissionsField, useful_permissions
+from accounts.admin.base import AccessAdmin, PermissionsField
 from accounts.admin.grants import grants_table
 from accounts.budgets import budget_of, set_budget, spent_today
 
+# Importing Django's own admin for groups registers it, and ours takes its place.
 admin.site.unregister(Group)
 
 
 class GroupForm(forms.ModelForm):  # type: ignore[type-arg]
-    permissions = PermissionsField(
-        useful_permissions(), required=False, widget=FilteredSelectMultiple(_("permissions"), False)
-    )
+    permissions = PermissionsField()
     daily_tokens = forms.IntegerField(
         label=_("Daily token budget"),
         required=False,
@@ -46,6 +44,7 @@ class GroupForm(forms.ModelForm):  # type: ignore[type-arg]
 @admin.register(Group)
 class GroupAdmin(AccessAdmin):
     icon, order, listed_under = "group", 2, "accounts"
+    blurb = _("Shared permissions, grants and token budgets.")
     form = GroupForm
     list_display = ["name", "members", "grant_count", "budget_use"]
     search_fields = ["name"]

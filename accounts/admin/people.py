@@ -2,7 +2,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.contrib.auth.forms import UsernameField
 from django.contrib.auth.models import Group, Permission
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -15,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminSelectWidget
 
-from accounts.admin.base import AccessAdmin, PermissionsField, StructuredField, useful_permissions
+from accounts.admin.base import AccessAdmin, PermissionsField, StructuredField
 from accounts.admin.grants import grants_table
 from accounts.authority import may_manage
 from accounts.effective import effective_access
@@ -39,12 +38,7 @@ class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
         label=_("Attributes"), help_text=User._meta.get_field("attributes").help_text
     )
     time_zone = time_zone_field(widget=UnfoldAdminSelectWidget, initial="UTC")
-    user_permissions = PermissionsField(
-        useful_permissions(),
-        label=_("Permissions"),
-        required=False,
-        widget=FilteredSelectMultiple(_("permissions"), False),
-    )
+    user_permissions = PermissionsField()
 
     class Meta:
         model = User
@@ -65,6 +59,7 @@ class PersonForm(forms.ModelForm):  # type: ignore[type-arg]
 @admin.register(User)
 class PersonAdmin(AccessAdmin):
     icon, order = "person", 1
+    blurb = _("Invite someone, and check what they see.")
     form = PersonForm
     change_form_outer_before_template = "accounts/admin/person_tools.html"
     list_display = ["username", "email", "roles", "is_active", "last_login", "access_link"]
@@ -118,14 +113,20 @@ class PersonAdmin(AccessAdmin):
         allowed = super().has_delete_permission(request, obj) and obj != request.user
         return bool(allowed and (obj is None or may_manage(signed_in(request), obj)))
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[Any, ...]:
+        """Counts only: Django would list the person's questions, and ask for a right to each."""
+        _listed, counts, _needed, protected = super().get_deleted_objects(objs, request)
+        barred = [person for person in objs if not self.has_delete_permission(request, person)]
+        return list(map(str, objs)), counts, set(map(str, barred)), protected
+
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         if not change:
             obj.set_unusable_password()
         super().save_model(request, obj, form, change)
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> Any:
-        context = {"title": _("Invite a person"), "show_save_and_add_another": False}
-        return super().add_view(request, form_url, {**context, "show_save_and_continue": False})
+        buttons = {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().add_view(request, form_url, {"title": _("Invite a person"), **buttons})
 
     def response_add(self, request: HttpRequest, obj: User, post_url_continue: Any = None) -> Any:
         if "_popup" in request.POST:

@@ -15,6 +15,7 @@ class ApiTokenAdmin(ModelAdmin):  # type: ignore[misc]
     """Tokens are only listed and revoked here. Their holders make them."""
 
     icon, order = "token", 4
+    blurb = _("See when each was last used, and revoke it.")
     list_display = ["name", "user", "key", "shown_state", "last_used_at", "expires_at"]
     list_display_links = None
     list_select_related = ["user"]
@@ -26,10 +27,7 @@ class ApiTokenAdmin(ModelAdmin):  # type: ignore[misc]
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: ApiToken | None = None) -> bool:
-        """Only along with their holder, for whom Django asks about each one."""
-        return obj is not None and "accounts_user_" in getattr(
-            request.resolver_match, "url_name", ""
-        )
+        return False
 
     @admin.action(description=_("Revoke selected tokens"), permissions=["change"])
     def revoke(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> None:

@@ -9,7 +9,7 @@ from django.dispatch import receiver
 from accounts.audit.log import record_reading
 from accounts.models import AuditEvent
 from agent.principal import Principal
-from agent.signals import refused
+from agent.signals import exported, refused
 from mango.access.policy import Policy
 from mango.core import ejson
 from mango.core.errors import MangoError, QueryError
@@ -51,7 +51,10 @@ def add_rows(event_id: int, row_count: int) -> None:
     AuditEvent.objects.filter(pk=event_id).update(row_count=F("row_count") + row_count)
 
 
-def record_export(principal: Principal, what: str, *, row_count: int | None = None) -> None:
+@receiver(exported)
+def record_export(
+    principal: Principal, what: str, *, row_count: int | None = None, **kwargs: Any
+) -> None:
     """`what` is shown to every reader of the log, as in "a result as CSV"."""
     record_reading(
         Kind.EXPORT, principal, f"Exported {what}", "", collections=(), row_count=row_count

@@ -10,6 +10,8 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods
@@ -43,9 +45,8 @@ def open_sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     if "reset" in request.GET:
         return redirect("password_change")
     if not user.has_usable_password():
-        messages.info(
-            request, _("You are signed in. To come back without a link, set a password now.")
-        )
+        advice = _('To come back without a link, <a href="{}">set a password</a>.')
+        messages.info(request, format_html(advice, reverse("password_change")))
     return redirect(settings.LOGIN_REDIRECT_URL)
 
 

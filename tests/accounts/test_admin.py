@@ -6,7 +6,7 @@ from accounts.budgets import budget_of, set_budget
 from accounts.models import ApiToken, AuditEvent, Grant, User
 from accounts.sign_in_links import make_sign_in_link
 from accounts.tokens import find_token, make_token
-from agent.models import HiddenField
+from agent.models import Conversation, HiddenField
 from tests.support.cast import browser_client, grant, person
 
 EU = {"region": "EU"}
@@ -266,3 +266,16 @@ def test_a_kept_link_dies_when_its_person_is_promoted_past_its_maker(shop, manag
     grant(outsider, shop, "payroll")
 
     assert Client().get(link).status_code == 410
+
+
+def test_deleting_a_person_shows_none_of_their_questions(root, shop, owner):
+    Conversation.objects.create(owner=owner, source=shop, title="canary question")
+
+    assert "canary" not in root.get(f"/admin/accounts/user/{owner.pk}/delete/").text
+
+
+def test_deleting_in_bulk_spares_oneself(root, superuser, owner):
+    chosen = {"action": "delete_selected", "_selected_action": [superuser.pk, owner.pk]}
+
+    assert root.post("/admin/accounts/user/", {**chosen, "post": "yes"}).status_code == 403
+    assert User.objects.count() == 2

@@ -7,6 +7,7 @@ from django.contrib.auth.models import Group, Permission
 from accounts.access_file import apply_access
 from accounts.audit import reading, turns
 from accounts.models import AuditEvent
+from agent import signals
 from agent.access import load_principal
 from agent.models import HiddenField
 from mango.core.query import Query
@@ -175,3 +176,16 @@ def test_an_export_holds_each_event_once_and_is_itself_recorded(superuser, owner
 
     assert [row["what"] for row in rows] == [event.summary for event in AuditEvent.objects.all()]
     assert (rows[0]["who"], rows[0]["what"]) == ("root", "Exported the audit log")
+
+
+def test_a_download_that_the_site_announces_is_recorded(shop, owner):
+    principal = load_principal(owner.pk, shop)
+
+    signals.exported.send(None, principal=principal, what="a result as CSV", row_count=12)
+
+    event = AuditEvent.objects.get(kind="export")
+    assert (event.actor, event.summary, event.row_count) == (
+        "owner",
+        "Exported a result as CSV",
+        12,
+    )

@@ -9,7 +9,7 @@ from accounts.middleware import AccessMiddleware
 from accounts.models import AuditEvent, Grant
 from agent.access import load_principal
 from agent.models import Conversation
-from agent.sources.manage import add_source, remove_source
+from agent.sources.manage import add_source
 from agent.sources.reading import open_gateway
 from agent.turns.supervisor import supervisor
 from mango.access.middleware import TurnContext
@@ -37,9 +37,8 @@ def store(database, database_uri, model, monkeypatch):
     database.payroll.insert_one({"_id": 1, "salary": "canary-salary"})
     for name, value in model.environ.items():
         monkeypatch.setenv(name, value)
-    source = add_source("store", database_uri)
-    yield source
-    remove_source(source)
+    yield add_source("store", database_uri)
+    supervisor.drain(30)
 
 
 def post(client, route, **body):

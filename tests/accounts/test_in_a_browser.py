@@ -1,0 +1,64 @@
+"""An administrator invites and restricts a person, through the real server and Chromium."""
+
+import json
+
+from playwright.async_api import expect
+from websockets.asyncio.client import connect
+
+PASSWORD = "three ripe mangoes"
+
+
+async def grant_own_region(page):
+    await page.get_by_role("link", name="Add a grant").click()
+    await page.get_by_role("button", name="orders", exact=True).click()
+    await page.get_by_role("button", name="cost", exact=True).click()
+    await page.get_by_text("Pick a field to filter on").click()
+    await page.get_by_role("button", name="region", exact=True).first.click()
+    await page.get_by_role("button", name="Save", exact=True).click()
+    await expect(page.get_by_text("added successfully")).to_be_visible()
+
+
+async def choose_password_and_make_token(page, url, link):
+    await page.request.get(link)
+    await page.goto(f"{url}/accounts/password/")
+    await page.get_by_label("New password", exact=True).fill(PASSWORD)
+    await page.get_by_label("New password confirmation").fill(PASSWORD)
+    await page.get_by_role("button", name="Save the password").click()
+    await expect(page.get_by_text("Your password is saved.")).to_be_visible()
+    await page.get_by_role("link", name="API tokens").click()
+    await page.get_by_label("What it is for").fill("A report")
+    await page.get_by_role("button", name="Make the token").click()
+    return await page.locator("#new-token").inner_text()
+
+
+async def test_from_an_invitation_to_a_restricted_and_limited_token(
+    database, serve, model, page, new_page
+):
+    database.orders.insert_many({"_id": name, "region": name, "cost": 1} for name in ("EU", "US"))
+    server = serve(MANGO_RATE_LIMIT="2/hour")
+    await page.request.get(server.links["admin"])
+    await page.goto(f"{server.url}/admin/accounts/user/add/")
+    await page.get_by_label("Username").fill("newcomer")
+    await page.get_by_label("Analysts").check()
+    await page.get_by_label("Attributes").fill("region: EU")
+    await page.get_by_role("button", name="Save", exact=True).click()
+    link = await page.locator("#sign-in-link").inner_text()
+    await grant_own_region(page)
+
+    token = await choose_password_and_make_token(await new_page(), server.url, link)
+
+    headers = {"Authorization": f"Bearer {token}"}
+    query = {"operation": "find", "collection": "orders"}
+    reply = await page.request.post(f"{server.url}/api/v1/query", data=query, headers=headers)
+    assert (await reply.json())["rows"] == [{"_id": "EU", "region": "EU"}]
+    model.always("Hello.")
+    reply = await page.request.post(
+        f"{server.url}/api/v1/ask", data={"question": "Hi"}, headers=headers
+    )
+    assert reply.ok
+    address = f"ws://127.0.0.1:{server.port}/ws/chat"
+    async with connect(address, additional_headers=headers, proxy=None) as socket:
+        await socket.send(json.dumps({"type": "ask", "question": "Hi again"}))
+        assert json.loads(await socket.recv())["code"] == "rate_limited"
+    log = await page.request.get(f"{server.url}/admin/accounts/auditevent/export.csv")
+    assert '"change","admin","","Added newcomer to Analysts"' in await log.text()
