@@ -117,7 +117,7 @@ async def _repeated(
                 "repeated_after_unwind",
                 f"After $unwind, '{name}' is counted once for each {each}, so the "
                 f"{_TOTALS[call.name]} counts some values more than once. If each should count "
-                f"once, group by '{repeat.identity}' first, or filter without $unwind.",
+                "once, filter without $unwind, or $group back to one row for each first.",
             )
     return None
 
@@ -131,7 +131,7 @@ async def _has_copies(repeat: Repeat, stage: Stage, probe: Probe) -> bool:
     place, key = stage.scope.place, stage.operands.get("key")
     identity = resolve(stage.scope.current, tuple(repeat.identity.split(".")))
     if key and isinstance(identity, Found) and identity.shape.repeats[:1] == (repeat,):
-        each = {"_id": {"key": key.slot.value, "of": f"${repeat.identity}"}, "n": {"$sum": 1}}
+        each = {"_id": {"pair": [key.slot.value, f"${repeat.identity}"]}, "n": {"$sum": 1}}
         found = await probe.finds(place, {"$group": each}, {"$match": {"n": {"$gt": 1}}})
         return found is not False
     if repeat.before is None or repeat.identity != "_id":

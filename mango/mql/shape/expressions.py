@@ -30,7 +30,8 @@ def expression_shape(
     if isinstance(value, list):
         items = [expression_shape(sites, Slot(value, i), scope) for i in range(len(value))]
         return either(items).listed()
-    if is_operators(value):
+    # A window function has the key "window" beside its operator, in either order.
+    if isinstance(value, dict) and any(key.startswith("$") for key in value):
         return _call(sites, slot, scope, accumulates)
     if isinstance(value, dict):
         return document(
@@ -61,7 +62,7 @@ def _reference(sites: Sites, slot: Slot, scope: Scope, role: Role) -> Shape:
 
 def _call(sites: Sites, slot: Slot, scope: Scope, accumulates: bool) -> Shape:
     node = slot.value
-    name = next(iter(node))
+    name = next(key for key in node if key.startswith("$"))
     if name == "$literal":
         return literal_shape(node[name])
     arguments = _arguments(sites, name, node, scope)

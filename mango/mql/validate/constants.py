@@ -19,7 +19,9 @@ def check_constants(sites: Sites) -> list[QueryWarning]:
     warnings = []
     for call in sites.calls:
         operands = list(call.arguments.values())
-        pointless = call.name in (*COMPARISONS, "$in") and all(x.shape.constant for x in operands)
+        pointless = call.name in (*COMPARISONS, "$in") and all(
+            x.shape.constant and not x.reference for x in operands
+        )
         for operand in operands:
             text = operand.slot.value
             if not _names_a_field(text, call.scope):

@@ -68,7 +68,7 @@ async def test_a_slip_is_refused_with_its_fix(library, query, says):
 
 WINDOW = {
     "sortBy": {"grams": 1},
-    "output": {"run": {"$sum": "$grams", "window": {"documents": ["unbounded", "current"]}}},
+    "output": {"run": {"window": {"documents": ["unbounded", "current"]}, "$sum": "$grams"}},
 }
 REDUCE = {
     "input": "$eggs",
