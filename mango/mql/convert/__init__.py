@@ -10,7 +10,9 @@ from mango.mql.convert.date_operators import convert_date_operator
 from mango.mql.convert.dotted_keys import repair_dotted_key
 from mango.mql.convert.forms import Converter
 from mango.mql.convert.joins import convert_join
+from mango.mql.convert.midnight import check_midnight
 from mango.mql.probe import Probe
+from mango.mql.shape.compared import compared_literals
 from mango.mql.shape.trace import trace
 from mango.nosql_runner import NoSQLRunner
 from mango.schema.view import SchemaView
@@ -26,6 +28,8 @@ async def convert_literals(
     query = deepcopy(query)
     sites = await trace(query, schema)
     converter = Converter(Probe(reader), clock)
+    for item in compared_literals(sites):
+        await check_midnight(converter, item)
     # Innermost first: each repair carries along what the earlier ones put inside it.
     for use in sites.uses:
         repair_dotted_key(converter, use)

@@ -8,10 +8,8 @@ from mango.core.query import Document
 from mango.mql.convert.forms import Converter, different, member_forms
 from mango.mql.convert.joins import align_operands
 from mango.mql.convert.readings import Form, as_date
+from mango.mql.shape.compared import COMPARISONS, RANGES
 from mango.mql.shape.sites import Call, Operand, Slot, Stage
-
-RANGES = ("$gt", "$gte", "$lt", "$lte")
-COMPARISONS = ("$eq", "$ne", *RANGES)
 
 _MIRRORED = {"$gt": "$lt", "$gte": "$lte", "$lt": "$gt", "$lte": "$gte"}
 _CASTS = {"date": "date", "number": "decimal", "objectId": "objectId"}

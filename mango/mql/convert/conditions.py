@@ -7,9 +7,10 @@ from bson import Regex
 
 from mango.core.errors import QueryError
 from mango.core.query import Document
-from mango.mql.convert.comparisons import RANGES, cast_test
+from mango.mql.convert.comparisons import cast_test
 from mango.mql.convert.forms import Converter, different, member_forms
 from mango.mql.convert.readings import Form
+from mango.mql.shape.compared import RANGES
 from mango.mql.shape.filters import tests_fields
 from mango.mql.shape.literals import kind_of
 from mango.mql.shape.model import Found, kinds_of, resolve

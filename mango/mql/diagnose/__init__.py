@@ -24,7 +24,7 @@ async def diagnose(
         *await check_totals(rows, sites, probe),
         *await check_arrays(rows, sites, probe),
         *await check_nulls(sites, probe),
-        *await check_bounds(sites, probe),
+        *check_bounds(sites),
         *await check_spellings(rows, sites, probe),
     ]
     return tuple(dict.fromkeys(warnings))

@@ -1,12 +1,10 @@
-"""Bounds that are on another scale than the stored values, or that cut a day short."""
+"""Bounds that are on another scale than the stored values, or that have lost digits."""
 
-from datetime import datetime, time, timedelta
 from typing import Any
 
 from mango.core.query import QueryWarning
 from mango.mql.convert.moments import epoch_scale
-from mango.mql.diagnose.compared import Compared, compared_literals
-from mango.mql.probe import Probe
+from mango.mql.shape.compared import Compared, compared_literals
 from mango.mql.shape.sites import Sites
 from mango.schema.summarise import as_float
 
@@ -14,13 +12,11 @@ _UNITS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "na
 _EXACT_DOUBLES = 2**53
 
 
-async def check_bounds(sites: Sites, probe: Probe) -> list[QueryWarning]:
+def check_bounds(sites: Sites) -> list[QueryWarning]:
     warnings = []
     for item in compared_literals(sites):
         for literal in item.literals:
             warnings += [_other_scale(item, literal), _lost_digits(item, literal)]
-        if item.operator in ("$lte", "$eq") and item.literals:
-            warnings.append(await _midnight(item, item.literals[0], probe))
     return [warning for warning in warnings if warning]
 
 
@@ -51,17 +47,4 @@ def _lost_digits(item: Compared, literal: Any) -> QueryWarning | None:
         "lost_digits",
         f"{literal:.0f} was given as a floating-point number, which may have lost its last digits. "
         'Write it as {"$numberLong": "…"}.',
-    )
-
-
-async def _midnight(item: Compared, literal: Any, probe: Probe) -> QueryWarning | None:
-    if not isinstance(literal, datetime) or literal.time() != time.min or literal.year >= 9999:
-        return None
-    next_day = literal + timedelta(days=1)
-    if not await probe.stored(item.shape, {"$gt": literal, "$lt": next_day}):
-        return None
-    return QueryWarning(
-        "midnight",
-        f"'{item.name}' is compared with midnight at the start of {literal.date()}, which leaves "
-        f"out the rest of that day. To include it, end with $lt {next_day.date()}.",
     )

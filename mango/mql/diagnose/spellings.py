@@ -6,9 +6,9 @@ from collections import defaultdict
 
 from mango.core.query import Document, QueryWarning
 from mango.core.suggest import closest
-from mango.mql.diagnose.compared import Compared, compared_literals
 from mango.mql.holdings import MAX_QUOTED_VALUES, may_quote, quoted, quoted_list, sampled_values
 from mango.mql.probe import Probe, is_small
+from mango.mql.shape.compared import Compared, compared_literals
 from mango.mql.shape.model import Found
 from mango.mql.shape.sites import Sites
 

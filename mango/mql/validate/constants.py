@@ -4,7 +4,7 @@ from typing import Any
 
 from mango.core.errors import QueryError
 from mango.core.query import QueryWarning
-from mango.mql.convert.comparisons import COMPARISONS
+from mango.mql.shape.compared import COMPARISONS
 from mango.mql.shape.model import UNKNOWN, Found, resolve
 from mango.mql.shape.projections import leaves
 from mango.mql.shape.results import DATE_PARTS

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from mango.core.errors import QueryError
 from mango.core.query import QueryWarning
 from mango.core.words import split_identifier
-from mango.mql.convert.comparisons import COMPARISONS, RANGES
 from mango.mql.holdings import kinds_in_words
+from mango.mql.shape.compared import COMPARISONS, RANGES
 from mango.mql.shape.literals import kind_of
 from mango.mql.shape.model import Found, Shape, kinds_of, resolve
 from mango.mql.shape.sites import Call, Condition, Sites, Stage, Use

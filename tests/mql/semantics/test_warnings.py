@@ -89,7 +89,7 @@ def total(value, key=None, operator="$sum"):
         (
             [total("$fuel")],
             "non_finite",
-            "in 1 row, which spoils the total. Over all other rows it is 7",
+            "Over all other rows it is 7",
             "7",
         ),
         ({"crew": 9}, "non_finite", "'fuel' holds NaN", None),
@@ -126,7 +126,12 @@ def total(value, key=None, operator="$sum"):
         ({"legs.sea": "north", "legs.miles": {"$gt": 50}}, "crossed_elements", "$elemMatch", None),
         ({"depths": {"$gt": 10, "$lt": 20}}, "crossed_elements", "$elemMatch", None),
         ({"pinged_at": {"$lt": 1_935_500_000_000}}, "epoch_scale", "Use 1935500000.", None),
-        ({"left": {"$lte": {"$date": "2031-05-02T00:00:00Z"}}}, "midnight", "$lt 2031-05-03", None),
+        (
+            {"left": {"$lte": {"$date": "2031-05-02T00:00:00Z"}}},
+            "midnight",
+            "the rest of that day",
+            None,
+        ),
         ({"bookedBy": "web"}, "other_spelling", "'booked_by'", None),
         ([total(1, {"$week": "$left"})], "week_start", "Monday", None),
     ],
@@ -154,6 +159,12 @@ async def test_a_doubtful_result_says_why(library, query, code, says, secret):
 )
 async def test_a_sound_result_draws_no_warning(library, query):
     assert await library.warnings("trips", query) == {}
+
+
+async def test_a_local_midnight_as_an_inclusive_end_warns(library):
+    query = {"left": {"$lte": {"$date": "2031-05-01T22:00:00Z"}}}
+    assert "midnight" in await library.warnings("trips", query, zone="Europe/Oslo")
+    assert "midnight" not in await library.warnings("trips", query)
 
 
 async def test_an_empty_collection_is_named_as_such(library):

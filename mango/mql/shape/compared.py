@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from mango.mql.convert.comparisons import COMPARISONS
 from mango.mql.shape.model import Shape
 from mango.mql.shape.sites import Sites
+
+RANGES = ("$gt", "$gte", "$lt", "$lte")
+COMPARISONS = ("$eq", "$ne", *RANGES)
 
 _LISTS = ("$in", "$nin", "$all")
 
