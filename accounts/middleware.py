@@ -53,6 +53,9 @@ class AccessMiddleware(Middleware):
     async def after_tool(self, ctx: TurnContext, call: ToolCall, result: ToolResult) -> None:
         if not result.success:
             await in_orm(turns.record_failure, _principal(ctx), result.error or "", call.tool_args)
+        elif call.tool_name == "explain_query":
+            # It runs its query for the statistics, but has no rows for `after_query`.
+            await in_orm(turns.record_tool_use, _principal(ctx), call.tool_name, call.tool_args)
 
     async def after_turn(self, ctx: TurnContext, outcome: TurnOutcome) -> None:
         reasons = [f"{denial['tool_name']}: {denial['reason']}" for denial in outcome.denials]

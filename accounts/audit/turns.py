@@ -47,6 +47,11 @@ def record_query(principal: Principal, query: Query, row_count: int) -> int:
     ).pk
 
 
+def record_tool_use(principal: Principal, tool_name: str, args: Any) -> None:
+    summary, detail = f"Ran a query ({tool_name})", ejson.dumps(args)
+    record_reading(Kind.QUERY, principal, summary, detail, collections=_collections(args))
+
+
 def add_rows(event_id: int, row_count: int) -> None:
     AuditEvent.objects.filter(pk=event_id).update(row_count=F("row_count") + row_count)
 

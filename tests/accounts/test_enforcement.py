@@ -1,5 +1,7 @@
 """Grants, permissions and limits through the API, on a real MongoDB."""
 
+import json
+
 import pytest
 from django.contrib.auth.models import Permission
 
@@ -123,6 +125,15 @@ def test_the_log_tells_a_forbidden_name_from_a_mistake(store, model, owner):
     hidden_field, hidden_collection = events("denial")
     assert '"cost"' in hidden_field.detail and '"payroll"' in hidden_collection.detail
     assert ["regoin" in event.detail for event in events("failure")] == [True]
+
+
+def test_a_query_that_is_only_explained_is_audited(store, model, superuser):
+    model.play(call("explain_query", ORDERS), "It lists the orders.")
+
+    post(api_client(superuser), "ask", question="Explain the query for orders")
+
+    [event] = events("query")
+    assert (event.summary, json.loads(event.detail)) == ("Ran a query (explain_query)", ORDERS)
 
 
 def test_a_tool_without_its_permission_is_neither_offered_nor_run(store, model, owner):
