@@ -40,9 +40,15 @@ class Phrases:
         for first in range(len(found)):
             for last in range(first, min(first + MAX_PHRASE_WORDS, len(found))):
                 self.spans[tuple(stems[first : last + 1])].append((found[first][1], found[last][2]))
+        self.all = frozenset(self.spans)
 
 
-_Stored: TypeAlias = dict[Phrase, list[tuple[FieldProfile, str]]]
+@dataclass(frozen=True)
+class _Stored:
+    places: dict[Phrase, list[tuple[FieldProfile, str]]]
+    phrases: frozenset[Phrase]
+
+
 _stored: ProfileMemo[_Stored] = ProfileMemo()
 
 
@@ -60,10 +66,11 @@ def match_values(
 def _match_one(phrases: Phrases, profile: CollectionProfile) -> list[ValueMatch]:
     stored = _stored.get(profile, None, lambda: _index(profile))
     matches = []
-    for phrase in stored.keys() & phrases.spans.keys():
+    # Sets keep their members' hashes, where dict views would hash every phrase again.
+    for phrase in phrases.all & stored.phrases:
         for start, end in phrases.spans[phrase]:
             said = phrases.question[start:end]
-            for field, value in stored[phrase]:
+            for field, value in stored.places[phrase]:
                 if _is_mention(said, value, at_start=start == 0):
                     exact = "".join(words(said)) == "".join(words(value))
                     matches.append(
@@ -75,6 +82,8 @@ def _match_one(phrases: Phrases, profile: CollectionProfile) -> list[ValueMatch]
                             exact=exact,
                         )
                     )
+    if len(matches) < 2:
+        return matches
     spans = {match.span for match in matches}
     inner = {a for a in spans for b in spans if a != b and b[0] <= a[0] and a[1] <= b[1]}
     kept = [match for match in matches if match.span not in inner]
@@ -91,7 +100,7 @@ def _is_mention(said: str, value: str, *, at_start: bool) -> bool:
 
 
 def _index(profile: CollectionProfile) -> _Stored:
-    stored: _Stored = defaultdict(list)
+    stored: dict[Phrase, list[tuple[FieldProfile, str]]] = defaultdict(list)
     for field in profile.fields:
         for value, _ in field.values:
             if isinstance(value, str) and not value.endswith(CLIPPED):
@@ -99,4 +108,4 @@ def _index(profile: CollectionProfile) -> _Stored:
                 forms = (plain, split_identifier(value), ["".join(plain)])
                 for phrase in {tuple(map(stem, form)) for form in forms}:
                     stored[phrase].append((field, value))
-    return stored
+    return _Stored(stored, frozenset(stored))

@@ -24,6 +24,7 @@ class Asked:
     def __init__(self, question: str) -> None:
         said = terms(question)
         self._shares: dict[Terms, float] = {}
+        self._found: dict[str, tuple[str, float] | None] = {}
         self.forms: dict[str, tuple[str, float]] = {}
         for term in said:
             if len(term) > ABBREVIATION and term.isalpha():
@@ -35,7 +36,9 @@ class Asked:
         self.forms.update({term: (term, 1.0) for term in said})
 
     def find(self, term: str) -> tuple[str, float] | None:
-        return self.forms.get(term) or self.forms.get(_near(term))
+        if term not in self._found:
+            self._found[term] = self.forms.get(term) or self.forms.get(_near(term))
+        return self._found[term]
 
     def share(self, name: Terms) -> float:
         """How much of a name the question says, from 0 to 1."""
