@@ -1,11 +1,14 @@
+from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from accounts.views import account, sign_in
 
+sign_out = login_not_required(LogoutView.as_view(next_page="login"))
+
 urlpatterns = [
     path("accounts/login/", sign_in.SignInView.as_view(), name="login"),
-    path("accounts/logout/", LogoutView.as_view(next_page="login"), name="logout"),
+    path("accounts/logout/", sign_out, name="logout"),
     path("accounts/link/<slug:secret>", sign_in.open_sign_in_link, name="sign_in_link"),
     path("accounts/reset/", sign_in.reset_password, name="password_reset"),
     path("accounts/settings/", account.edit_settings, name="settings"),

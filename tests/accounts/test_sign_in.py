@@ -46,6 +46,14 @@ def test_signing_in_never_leads_to_another_site(client, member):
     assert is_signed_in(client)
 
 
+def test_signing_out_leads_to_the_sign_in_page_even_twice(member):
+    client = browser_client(member)
+
+    for _ in range(2):
+        assert client.post("/accounts/logout/")["Location"] == "/accounts/login/"
+    assert not is_signed_in(client)
+
+
 def test_a_link_signs_in_once(client, member):
     link = make_sign_in_link(member)
 
