@@ -167,7 +167,9 @@ async def convert_boundaries(converter: Converter, stage: Stage) -> None:
     if key is None or stage.name not in ("$bucket", "$densify"):
         return
     holder = stage.spec if stage.name == "$bucket" else stage.spec.get("range")
-    bounds = holder.get("boundaries" if holder is stage.spec else "bounds") if holder else None
+    if not isinstance(holder, dict):
+        return
+    bounds = holder.get("boundaries" if holder is stage.spec else "bounds")
     if not isinstance(bounds, list) or any(literal_of(x) is _NO_LITERAL for x in bounds):
         return
     for index, bound in enumerate(bounds):

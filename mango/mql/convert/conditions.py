@@ -138,9 +138,9 @@ class _Rewrite:
         options = []
         for kind in kinds:
             chosen = {name: by_kind[kind] for name, by_kind in forms.items()}
-            test = dict(form.bound(name) for name, form in chosen.items())
+            test = _tightest([form.bound(name) for name, form in chosen.items()])
             first = next(iter(chosen.values()))
-            if len(test) < len(bounds) or len({form.cast for form in chosen.values()}) > 1:
+            if len({form.cast for form in chosen.values()}) > 1:
                 return [_Option("", bounds)]
             if first.cast:
                 options.append(_Option(kind, cast_test(f"${self._path}", first.cast, test), True))
@@ -150,6 +150,7 @@ class _Rewrite:
         return options or [_Option("", bounds)]
 
     async def _membership(self, literals: list[Any], operator: str) -> Document:
+        literals = [await self._converter.whole(x, self._name, self._shape) for x in literals]
         members = [await self._forms(x, ranged=False, refuse=False) for x in literals]
         if not any(members):
             for literal in literals:
@@ -182,6 +183,8 @@ class _Rewrite:
         return clauses
 
     async def _element(self, operators: Document) -> Document:
+        if "$elemMatch" in operators:
+            return {self._path: {"$elemMatch": operators}}
         clauses = await self.clauses(operators)
         options: list[Document] = [{}]
         for clause in clauses:
@@ -211,6 +214,14 @@ class _Rewrite:
             if len(dict(tests)) == len(tests):
                 return {self._path: {"$not": dict(tests)}}
         return {"$nor": clauses if len(clauses) == 1 else [{"$and": clauses}]}
+
+
+def _tightest(bounds: list[tuple[str, Any]]) -> Document:
+    """Two bounds can become the same operator, as `$lt` and the `$lte` of a whole day do."""
+    test: Document = {}
+    for name, value in bounds:
+        test[name] = (min if name == "$lt" else max)(test[name], value) if name in test else value
+    return test
 
 
 def _spread(forms: list[Form], path: str) -> tuple[list[Any], list[_Option]]:

@@ -17,7 +17,7 @@ from mango.mql.convert.readings import NUMBER_TEXT, Form
 from mango.mql.holdings import examples, kinds_in_words, quoted, sampled_values
 from mango.mql.probe import Probe, is_small
 from mango.mql.shape.literals import kind_of
-from mango.mql.shape.model import Shape
+from mango.mql.shape.model import UNKNOWN, Shape
 
 _TEXT_PATTERNS = {"number": NUMBER_TEXT, "bool": "^(true|false)$", "date": ISO_PREFIX}
 _DECIMAL = frozenset({"decimal"})
@@ -61,6 +61,23 @@ class Converter:
                 self.misfit(literal, name, shape, refuse=False)
             forms.append(Form(own, (literal,)))
         return forms
+
+    async def whole(self, literal: Any, name: str, shape: Shape) -> Any:
+        """An array or a document, with each value inside it that has just one form converted."""
+        if isinstance(literal, list):
+            return [await self._part(item, name, shape) for item in literal]
+        if isinstance(literal, dict):
+            return {
+                key: await self._part(item, f"{name}.{key}", shape.fields.get(key, UNKNOWN))
+                for key, item in literal.items()
+            }
+        return literal
+
+    async def _part(self, value: Any, name: str, shape: Shape) -> Any:
+        if isinstance(value, list | dict) or kind_of(value) in shape.kinds or len(shape.kinds) != 1:
+            return await self.whole(value, name, shape)
+        forms = await self.forms(value, name, shape, ranged=False)
+        return forms[0].values[0] if len(forms) == 1 and not forms[0].cast else value
 
     def misfit(self, literal: Any, name: str, shape: Shape, *, refuse: bool) -> None:
         """Refuse, or warn of, a literal that no value of the field can be compared with."""

@@ -95,6 +95,9 @@ def _iso_moment(match: re.Match[str], clock: Clock) -> Moment:
         zone = (match["zone"] or "").replace("UTC", "Z")
         instant = datetime.fromisoformat(f"{first}T{match['time']}{zone}")
         return Moment(instant.replace(tzinfo=instant.tzinfo or clock.zone).astimezone(UTC))
+    if first == date.max:
+        # The usual stand-in for "never" has no next day to end on.
+        return Moment(datetime.combine(first, time.min, UTC))
     if match["day"]:
         return _days(first, first + timedelta(days=1), clock)
     if match["month"]:

@@ -133,7 +133,9 @@ class StageWalker:
 
     def _unwind(self, stage: Stage) -> Shape:
         options = stage.spec if isinstance(stage.spec, dict) else {"path": stage.spec}
-        name = str(options.get("path")).lstrip("$")
+        if not isinstance(options.get("path"), str):
+            return UNKNOWN
+        name = options["path"].lstrip("$")
         array = self._read(stage, name, "kept")
         shape, path = stage.scope.current, tuple(name.split("."))
         before, element = stage.scope.place.before, array.element()

@@ -1,16 +1,18 @@
 """Valid MongoDB that seldom does what it seems to, judged by the shape of the data alone."""
 
+import re
 from collections.abc import Iterator
 
 from mango.core.errors import QueryError
 from mango.core.query import QueryWarning
 from mango.core.words import split_identifier
-from mango.mql.holdings import kinds_in_words
+from mango.mql.holdings import kinds_in_words, sampled_values
 from mango.mql.shape.compared import COMPARISONS, RANGES
 from mango.mql.shape.literals import kind_of
 from mango.mql.shape.model import Found, Shape, kinds_of, resolve
 from mango.mql.shape.sites import Call, Condition, Sites, Stage, Use
 
+_AMOUNT_TEXT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+ ?[$€£¥%]|-?\d+(,\d+)*(\.\d+)?")
 _UNORDERED_TEXT = {
     "numeric_text": 'holds numbers as text, where "9" comes after "10". Use $toDouble on it',
     "other_date_text": "holds dates as text that is not in time order. Use $dateFromString on it",
@@ -81,6 +83,12 @@ def _check_condition(condition: Condition) -> Iterator[QueryWarning]:
         elif isinstance(bounds[0], str) and not _is_fixed_width(shape, bounds):
             yield from _text_order(name, shape)
     whole = operators.get("$eq")
+    if isinstance(whole, list) and any(isinstance(item, str) for item in whole):
+        yield QueryWarning(
+            "exact_document",
+            f"'{name}' is compared with a whole array, which must have exactly those elements in "
+            "that order. For any of them use $in, and for all of them $all.",
+        )
     if isinstance(whole, dict) and whole and set(shape.fields) > set(whole):
         yield QueryWarning(
             "exact_document",
@@ -153,13 +161,16 @@ def _stored_kinds(shape: Shape) -> str | None:
 
 def _text_order(name: str, shape: Shape) -> Iterator[QueryWarning]:
     problem = _UNORDERED_TEXT.get(shape.format or "")
+    values = sampled_values(shape)
+    if not problem and values and all(_AMOUNT_TEXT.fullmatch(str(value)) for value in values):
+        problem = "holds amounts as text, which is not in order of size. Convert it to a number"
     if problem and shape.kinds == {"string"} and not _is_fixed_width(shape, []):
         yield QueryWarning("text_order", f"'{name}' {problem} before comparing or sorting.")
 
 
 def _is_fixed_width(shape: Shape, bounds: list[str]) -> bool:
     """Digits of one length, as in postcodes, are in order as text too."""
-    seen = [value for profile in shape.profiles for value, _ in profile.values]
+    seen = sampled_values(shape)
     ends = [end for profile in shape.profiles for end in (profile.minimum, profile.maximum)]
     texts = [text for text in seen + ends + bounds if text and isinstance(text, str)]
     widths = {len(text.partition(".")[0]) for text in texts}

@@ -40,7 +40,7 @@ DOCUMENTS = {
             "renewed": [at(3, 5, 9)],
             "books": [{"copy": BOB, "due": at(5, 1, 12)}],
         },
-        {"out": at(4, 1), "member": BOB, "late": False, "shelf": 11},
+        {"out": at(4, 1), "member": BOB, "late": False, "shelf": 11, "slots": [[1], [3]]},
     ],
     "imports": [
         {
@@ -99,6 +99,11 @@ DOCUMENTS = {
         ({"books": {"$elemMatch": {"copy": str(BOB), "due": "2031-05-01"}}}, [2]),
         ({"books.0.copy": {"$all": [str(ANN)]}}, [1]),
         ({"$or": [{"member": str(ANN)}, {"out": "2031-04-01"}]}, [1, 3]),
+        ({"out": {"$lt": "2031-12-01", "$lte": "2031-03-01"}}, [1]),
+        ({"out": {"$lte": "9999-12-31"}}, [1, 2, 3]),
+        ({"books": {"copy": str(BOB), "due": "2031-05-01T12:00Z"}}, [2]),
+        ({"renewed": ["2031-03-05T09:00Z"]}, [2]),
+        ({"slots": {"$elemMatch": {"$elemMatch": {"$gt": 2}}}}, [3]),
         ({"fine": 0.1}, [1]),
         ({"fine": {"$lte": 12.3, "$gt": 0.1}}, [2]),
         ({"rate": {"$numberDecimal": "0.7"}}, [2]),
