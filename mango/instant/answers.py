@@ -9,7 +9,7 @@ from mango.core.clock import Clock
 from mango.core.query import ResultDict
 from mango.instant.plan import Declined, InstantPlan, Way
 from mango.memory import MemoryService
-from mango.memory.recall import may_run
+from mango.memory.sight import may_see
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ async def plan_instant_answer(
         logger.exception("Verified examples could not be searched.")
         return None
     for example in examples:
-        if _words(example.question) == _words(question) and await may_run(example, gateway):
+        if _words(example.question) == _words(question) and await may_see(example, gateway):
             return InstantPlan(
                 way=way,
                 tool_args={**example.tool_args, "question": example.question},
