@@ -1,0 +1,46 @@
+"""The chat page. It is a shell: its scripts read everything else from the API and the websocket."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+from django.views.i18n import JavaScriptCatalog
+
+from agent.access import usable_sources
+from agent.language_model import has_model
+from agent.limits import MAX_COMMENT_CHARACTERS, MAX_QUESTION_CHARACTERS
+from agent.principal import ASK, EXPORT_RESULTS, RUN_QUERY
+
+
+@require_safe
+@never_cache
+def chat(request: HttpRequest, session_id: UUID | None = None) -> HttpResponse:
+    user: Any = request.user
+    sources = [
+        {"name": source.name, "description": source.description}
+        for source in usable_sources(user.pk)
+    ]
+    page = {
+        "sources": sources,
+        "timeZone": user.clock().time_zone,
+        "hasModel": has_model(),
+        "mayAsk": user.has_perm(ASK),
+        "mayRunQueries": user.has_perm(RUN_QUERY),
+        "mayExport": user.has_perm(EXPORT_RESULTS),
+        "maxQuestionLength": MAX_QUESTION_CHARACTERS,
+        "maxCommentLength": MAX_COMMENT_CHARACTERS,
+        "csrfToken": get_token(request),
+    }
+    return render(request, "chat/page.html", {"page": page})
+
+
+urlpatterns = [
+    path("", chat, name="chat"),
+    path("c/<uuid:session_id>", chat, name="conversation"),
+    path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),
+]

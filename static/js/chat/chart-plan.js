@@ -1,0 +1,137 @@
+/** Chooses a chart from a result's shape. It never adds rows up: each mark is one cell. */
+
+import { groupKey } from "./columns.js";
+import { gettext } from "./page.js";
+import { write, writeDate } from "./values.js";
+
+const MAX_SERIES = 10;
+const MAX_BARS = 40;
+const MAX_SLICES = 10;
+// Measures that differ more than this would flatten each other on one axis.
+const COMPARABLE = 8;
+const PERIOD = /^(\d{4})(?:-(0[1-9]|1[0-2])(?:-(\d\d))?|[- ]?Q([1-4])|[- ]?W(\d\d?))?$/;
+const CALENDAR_ORDER = ["year", "quarter", "month", "week", "day", "hour"];
+
+const nameOf = (cell, style) => (cell.kind === "empty" ? gettext("(none)") : write(cell, style));
+
+function periodPoint(text) {
+  const match = PERIOD.exec(text);
+  if (!match) return null;
+  const [, year, month, day, quarter, week] = match;
+  const months = quarter ? (quarter - 1) * 3 : (month ?? 1) - 1;
+  const at = Date.UTC(year, months, week ? week * 7 - 6 : (day ?? 1));
+  return { at, label: month ? writeDate(at, day ? "day" : "month", "UTC") : text };
+}
+
+/** Year, month and day in columns of their own, as a `$group` often leaves them. */
+function calendarPoint(columns, row) {
+  const parts = Object.fromEntries(columns.map((c) => [c.calendar, c.cells[row].order]));
+  const { year, quarter, month, week, day, hour } = parts;
+  if (Object.values(parts).includes(undefined)) return null;
+  if (columns.length === 1) return { at: columns[0].cells[row].order, label: columns[0].cells[row].text };
+  if (!year || hour !== undefined || (day && !month)) return null;
+  const two = (number) => String(number).padStart(2, "0");
+  if (month) return periodPoint([year, two(month), day && two(day)].filter(Boolean).join("-"));
+  return periodPoint(quarter ? `${year}-Q${quarter}` : `${year}-W${two(week)}`);
+}
+
+/** A point in time for each row, or null if these columns do not make a time axis. */
+function timeAxis(columns) {
+  const [{ cells, isDate, calendar, style }] = columns;
+  const points = cells.map((cell, row) => {
+    if (calendar) return calendarPoint(columns, row);
+    if (isDate) return cell.kind === "date" ? { at: cell.order, label: write(cell, style) } : null;
+    const isBareNumber = /^\d+$/.test(cell.text) && !/^(19|20)/.test(cell.text);
+    return cell.kind === "text" && !isBareNumber ? periodPoint(cell.text) : null;
+  });
+  return points.every(Boolean) ? points : null;
+}
+
+function chooseAxis(dimensions) {
+  const parts = CALENDAR_ORDER.flatMap((part) => dimensions.find((c) => c.calendar === part) ?? []);
+  const candidates = [parts, ...dimensions.map((column) => [column])];
+  const timed = candidates.find((columns) => columns.length && timeAxis(columns));
+  if (timed) return timed;
+  const isId = (column) => column.style.plain || column.cells[0].kind === "code";
+  const ranked = dimensions.toSorted((a, b) => isId(a) - isId(b) || distinct(b) - distinct(a));
+  return ranked.slice(0, 1);
+}
+
+const distinct = ({ cells, style }) => new Set(cells.map((cell) => nameOf(cell, style))).size;
+
+function comparable(measures) {
+  const sizes = measures.map(({ cells }) => Math.max(...cells.map((c) => Math.abs(c.order ?? 0))));
+  return Math.max(...sizes) <= Math.min(...sizes) * COMPARABLE;
+}
+
+/** `series[i].cells[j]` is the value at `points[j]`. Null if two rows claim one mark. */
+function arrange(rowPoints, measures, group) {
+  const points = [...new Map(rowPoints.map((point) => [point.label, point])).values()];
+  if (points[0].at !== undefined) points.sort((a, b) => a.at - b.at);
+  const place = new Map(points.map((point, index) => [point.label, index]));
+  const series = new Map();
+  for (const { label: measure, style, cells } of measures) {
+    for (const [row, cell] of cells.entries()) {
+      const label = group ? nameOf(group.cells[row], group.style) : measure;
+      if (!series.has(label)) series.set(label, { label, style, cells: points.map(() => null) });
+      const marks = series.get(label).cells;
+      const index = place.get(rowPoints[row].label);
+      if (marks[index]) return null;
+      marks[index] = cell;
+    }
+  }
+  return series.size <= MAX_SERIES ? { points, series: [...series.values()] } : null;
+}
+
+function typesFor({ points, series }, isTime) {
+  const values = series.flatMap(({ cells }) => cells.map((cell) => cell?.order ?? 0));
+  const isWhole = series.length === 1 && points.length <= MAX_SLICES && Math.min(...values) >= 0;
+  const types = isTime ? ["line", "area", "bar"] : ["bar", "line"];
+  return [...types, series.length > 1 && "stacked_bar", isWhole && "pie"].filter(Boolean);
+}
+
+function scatterPlan(x, y) {
+  const points = x.cells.map((cell) => ({ at: cell.order, label: nameOf(cell, x.style) }));
+  const series = [{ label: y.label, style: y.style, cells: y.cells }];
+  return { type: "scatter", types: ["scatter"], points, series, xLabel: x.label, measures: [] };
+}
+
+/**
+ * `asked` is the result's `chart`, from `visualize_data`; `measure` is the person's own pick.
+ * Gives null when no chart would be honest or useful.
+ */
+export function planChart(columns, query, asked, measure) {
+  const named = (path) => columns.find((column) => column.path === path);
+  const wanted = (asked?.y ?? []).map(named).filter(Boolean);
+  const x = named(asked?.x);
+  const all = wanted.length ? wanted : columns.filter((c) => c.isMeasure && c !== x);
+  if (asked?.type === "table" || !all.length || all[0].cells.length < (asked ? 1 : 2)) return null;
+  if (asked?.type === "scatter" && (x ?? all[1])) return scatterPlan(x ?? all[0], all.at(-1));
+  if (!asked && !groupKey(query) && columns.length > 2) return null;
+
+  const isFlat = ({ cells }) => cells.every((cell) => !cell.items && !cell.entries);
+  const chosenGroup = named(asked?.series);
+  const dimensions = columns.filter((c) => !c.isMeasure && isFlat(c) && c !== chosenGroup);
+  const axis = x && !x.calendar ? [x] : chooseAxis(x ? dimensions.filter((c) => c.calendar) : dimensions);
+  if (!axis.length) return null;
+  const times = timeAxis(axis);
+  const rowPoints = times ?? axis[0].cells.map((cell) => ({ label: nameOf(cell, axis[0].style) }));
+
+  const together = wanted.length > 0 || comparable(all);
+  const one = [measure ?? all[0]];
+  const groups = chosenGroup ? [chosenGroup] : dimensions.filter((c) => !axis.includes(c));
+  const plain = !chosenGroup && arrange(rowPoints, together ? all : one);
+  const marks = plain || groups.map((group) => arrange(rowPoints, one, group)).find(Boolean);
+  if (!marks || (!asked && !times && marks.points.length > MAX_BARS)) return null;
+
+  const types = [...new Set([...typesFor(marks, Boolean(times)), asked?.type])].filter(Boolean);
+  return {
+    ...marks,
+    types,
+    type: asked?.type ?? (times && marks.points.length < 3 ? "bar" : types[0]),
+    isTime: Boolean(times),
+    xLabel: axis.map((column) => column.label).join(", "),
+    yLabel: plain && together && all.length > 1 ? "" : one[0].label,
+    measures: plain && together ? [] : all,
+  };
+}

@@ -1,0 +1,107 @@
+/** `<result-chart>`: a chart with its controls. It draws while it is in the page. */
+
+import { chartConfig, liesFlat, token } from "./chart-config.js";
+import { button, h, icon, saveFile, setChildren } from "./dom.js";
+import { fill, gettext } from "./page.js";
+
+const LIBRARY = new URL("../../vendor/chart.js/chart.umd.min.js", import.meta.url);
+const darkness = window.matchMedia("(prefers-color-scheme: dark)");
+
+const TYPE_NAMES = {
+  line: gettext("Line"),
+  area: gettext("Area"),
+  bar: gettext("Bars"),
+  stacked_bar: gettext("Stacked"),
+  pie: gettext("Pie"),
+  scatter: gettext("Scatter"),
+};
+
+class ResultChart extends HTMLElement {
+  #chart = null;
+  #canvas = h("canvas", { role: "img" });
+  #frame = h("div.chart-frame", {}, this.#canvas);
+  #types = h("div.segments", { role: "group", "aria-label": gettext("Chart type") });
+  #redraw = () => this.#draw();
+  #plan;
+  #type;
+  #name;
+
+  /** `planFor(measure)` gives the plan for another of the result's measures. */
+  show(plan, planFor, name) {
+    this.#plan = plan;
+    this.#type = plan.type;
+    this.#name = name;
+    const onchange = ({ target }) => {
+      this.#plan = planFor(plan.measures[target.selectedIndex]);
+      this.#draw();
+    };
+    const options = plan.measures.map(({ label }) => h("option", {}, label));
+    const picker = h("select", { "aria-label": gettext("Value to chart"), onchange }, options);
+    const save = button("text-button", () => this.#save(), icon("download"), gettext("Save as PNG"));
+    setChildren(this.#types, plan.types.map(this.#typeButton, this));
+    const tools = h("div.chart-tools", {}, this.#types, options.length > 1 && picker, save);
+    this.append(tools, this.#frame);
+    return this;
+  }
+
+  connectedCallback() {
+    darkness.addEventListener("change", this.#redraw);
+    this.#draw();
+  }
+
+  disconnectedCallback() {
+    darkness.removeEventListener("change", this.#redraw);
+    this.#chart?.destroy();
+    this.#chart = null;
+  }
+
+  #typeButton(type) {
+    const onclick = () => {
+      this.#type = type;
+      this.#draw();
+    };
+    return h("button", { type: "button", value: type, onclick }, TYPE_NAMES[type]);
+  }
+
+  async #draw() {
+    const [plan, type, width] = [this.#plan, this.#type, this.#frame.clientWidth];
+    for (const choice of this.#types.children) {
+      choice.setAttribute("aria-pressed", choice.value === type);
+    }
+    const words = gettext("%(type)s chart: %(name)s. Its values are in the table below.");
+    this.#canvas.setAttribute("aria-label", fill(words, { type: TYPE_NAMES[type], name: this.#name }));
+    const bars = plan.points.length * (type === "bar" ? plan.series.length * 12 + 14 : 26);
+    this.#frame.style.height = liesFlat(plan, type, width) ? `${Math.max(180, bars + 80)}px` : "";
+    try {
+      await import(LIBRARY);
+    } catch {
+      return this.#frame.replaceChildren(gettext("The chart did not load. Reload the page."));
+    }
+    if (!this.isConnected) return;
+    const { Chart } = window;
+    Chart.defaults.color = token("--text-muted");
+    Chart.defaults.font.family = token("--font");
+    this.#chart?.destroy();
+    this.#chart = new Chart(this.#canvas, chartConfig(plan, type, width));
+  }
+
+  /** With a title and a background, so that it stands alone on a slide. */
+  #save() {
+    const [margin, heading] = [40, 80];
+    const { width, height } = this.#canvas;
+    const image = h("canvas", { width: width + margin * 2, height: height + margin * 2 + heading });
+    const pen = image.getContext("2d");
+    pen.fillStyle = token("--surface");
+    pen.fillRect(0, 0, image.width, image.height);
+    pen.fillStyle = token("--text");
+    pen.font = `600 30px ${token("--font")}`;
+    pen.fillText(this.#name, margin, margin + 30, width);
+    pen.drawImage(this.#canvas, margin, margin + heading);
+    const name = this.#name.replace(/[^\p{L}\p{N}]+/gu, " ").trim();
+    saveFile(image.toDataURL("image/png"), `${name.slice(0, 80) || "chart"}.png`);
+  }
+}
+
+customElements.define("result-chart", ResultChart);
+
+export const chart = (plan, planFor, name) => new ResultChart().show(plan, planFor, name);

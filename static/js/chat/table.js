@@ -1,0 +1,155 @@
+/** A result as a table that sorts and pages, or as large figures when it is one short row. */
+
+import { columnsOf } from "./columns.js";
+import { button, h, iconButton, setChildren } from "./dom.js";
+import { fill, gettext, ngettext, page } from "./page.js";
+import { compare, read, write } from "./values.js";
+
+const PAGE_ROWS = 12;
+const LONG_TEXT = 120;
+const MAX_FIGURES = 4;
+
+function folded(summary, content) {
+  const details = h("details.folded", {}, h("summary", {}, summary));
+  details.addEventListener("toggle", () => details.append(content()), { once: true });
+  return details;
+}
+
+function cellContent(cell, style) {
+  if (cell.items?.length && cell.items.every((item) => read(item).kind === "object")) {
+    const count = cell.items.length;
+    const summary = fill(ngettext("%(count)s item", "%(count)s items", count), { count });
+    return folded(summary, () => new Table(columnsOf({ rows: cell.items }), summary).element);
+  }
+  const text = write(cell, style);
+  if (text.length > LONG_TEXT) {
+    return folded(`${[...text].slice(0, 60).join("")}…`, () => h("p.long-text", {}, text));
+  }
+  const title = cell.exact ?? (cell.long || cell.kind === "date" ? cell.text : null);
+  const wraps = text.length > 32 && cell.kind !== "code" && cell.kind !== "number";
+  return h(`span.value-${cell.kind}${wraps ? ".wraps" : ""}`, { title, dir: "auto" }, text);
+}
+
+export class Table {
+  #columns;
+  #order;
+  #first = 0;
+  #allDigits = false;
+  #body = h("tbody");
+  #range = h("span", { "aria-live": "polite" });
+  #previous = iconButton("previous", gettext("Previous rows"), () => this.#turn(-1));
+  #next = iconButton("next", gettext("Next rows"), () => this.#turn(1));
+
+  constructor(columns, name) {
+    this.#columns = columns;
+    this.#order = (columns[0]?.cells ?? []).map((_, row) => row);
+    const head = h("thead", {}, h("tr", {}, columns.map(this.#header, this)));
+    const attributes = { tabindex: 0, role: "group", "aria-label": name };
+    const scroller = h("div.table-scroll", attributes, h("table.table", {}, head, this.#body));
+    this.element = h("div.data", {}, scroller, this.#footer());
+    this.#draw();
+  }
+
+  #header(column) {
+    const sort = button("sort", () => this.#sort(column, header), column.label);
+    const header = h(column.isMeasure ? "th.numeric" : "th", { scope: "col" }, sort);
+    header.title = column.path;
+    return header;
+  }
+
+  #footer() {
+    const rounded = this.#columns.some(({ cells }) => cells.some((cell) => cell.long));
+    const digits = button(
+      "text-button",
+      () => {
+        this.#allDigits = !this.#allDigits;
+        digits.textContent = this.#allDigits ? gettext("Round") : gettext("Show all digits");
+        this.#draw();
+      },
+      gettext("Show all digits"),
+    );
+    const pages = this.#order.length > PAGE_ROWS && [this.#previous, this.#next];
+    const pager = h("span.pager", {}, this.#range, pages);
+    return h("div.table-foot", {}, zoneNote(this.#columns), rounded && digits, pager);
+  }
+
+  #sort(column, header) {
+    const was = header.getAttribute("aria-sort");
+    const descending = was ? was === "ascending" : column.isMeasure;
+    for (const other of header.parentElement.children) other.removeAttribute("aria-sort");
+    header.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    const isBlank = (cell) => cell.kind === "empty" || cell.kind === "label";
+    this.#order.sort((a, b) => {
+      const [one, other] = [column.cells[a], column.cells[b]];
+      return isBlank(one) - isBlank(other) || compare(one, other) * (descending ? -1 : 1);
+    });
+    this.#first = 0;
+    this.#draw();
+  }
+
+  #turn(direction) {
+    this.#first += direction * PAGE_ROWS;
+    this.#draw();
+    if (this.#next.disabled) this.#previous.focus();
+    if (this.#previous.disabled) this.#next.focus();
+  }
+
+  #draw() {
+    const count = this.#order.length;
+    const rows = this.#order.slice(this.#first, this.#first + PAGE_ROWS);
+    const cell = (row, { cells, style, isMeasure }) => {
+      const content = cellContent(cells[row], { ...style, allDigits: this.#allDigits });
+      return h(isMeasure ? "td.numeric" : "td", {}, content);
+    };
+    const line = (row) => this.#columns.map((column) => cell(row, column));
+    setChildren(
+      this.#body,
+      rows.map((row) => h("tr", {}, line(row))),
+    );
+    const [first, last] = [this.#first + 1, this.#first + rows.length];
+    this.#range.textContent =
+      count > PAGE_ROWS
+        ? fill(gettext("Rows %(first)s–%(last)s of %(count)s"), { first, last, count })
+        : fill(ngettext("%(count)s row", "%(count)s rows", count), { count });
+    this.#previous.disabled = first === 1;
+    this.#next.disabled = last === count;
+  }
+}
+
+function zoneNote(columns) {
+  if (!columns.some((column) => column.hasDates)) return null;
+  return h("span", {}, fill(gettext("Time zone: %(zone)s"), { zone: page.timeZone }));
+}
+
+export function fitsAsFigures(columns) {
+  const isShort = ({ cells }) => cells.length === 1 && !cells[0].items && write(cells[0]).length < 48;
+  const isHeadline = columns.length === 1 || columns.every((column) => column.isMeasure);
+  return isHeadline && columns.length <= MAX_FIGURES && columns.every(isShort);
+}
+
+export function figures(columns) {
+  const figure = ({ label, style, cells: [cell] }) =>
+    h(
+      "div",
+      {},
+      h("dt", {}, label),
+      h("dd", {}, cell.kind === "empty" ? gettext("No data") : cellContent(cell, style)),
+      cell.long && h("dd.exact", {}, write(cell, { allDigits: true })),
+    );
+  const zone = zoneNote(columns);
+  return [h("dl.figures", {}, columns.map(figure)), zone && h("div.table-foot", {}, zone)];
+}
+
+/** Tab-separated text that pastes into a spreadsheet, where it never becomes a formula. */
+export function asText(columns) {
+  const safe = (text) => text.replace(/[\t\r\n]+/g, " ").replace(/^(?=\s*[=+\-@"])/, "'");
+  const cellText = (cell, style) => {
+    if (cell.kind === "empty") return "";
+    return cell.kind === "number" ? cell.text : safe(write(cell, style));
+  };
+  const lines = (columns[0]?.cells ?? []).map((_, row) =>
+    columns.map(({ cells, style }) => cellText(cells[row], style)),
+  );
+  const head = columns.map((column) => safe(column.label));
+  return [head, ...lines].map((line) => line.join("\t")).join("\n");
+}
