@@ -155,7 +155,7 @@ def describe(
 
 
 def undo(user_id: int | None, revision: Revision) -> Subject:
-    """Take back a change, with all that it did, if nothing has changed since. An undo is a change."""
+    """Take back a change, with all that it did, unless the entry has changed since."""
     together = Revision.objects.filter(batch=revision.batch)
     batch = [revision] if revision.action == Action.IMPORTED else list(together)
     for each in batch:

@@ -1,13 +1,25 @@
 """The part of the system prompt that is chosen for each question."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mango.agent.prompt import PRIVATE_MODE
 from mango.agent.setting import TurnSetting
+from mango.agent.state import TurnState
+from mango.core.errors import QueryError
 from mango.core.query import Document
-from mango.memory.recall import recall
+from mango.core.words import terms
+from mango.memory.asker import Asker
+from mango.memory.recall import Recall, Recalled
+from mango.memory.secret_names import names_in_query
+from mango.memory.sight import Sight
+from mango.memory.ties import Usage, leaves_of
+from mango.mql.guard import referenced_collections
+from mango.mql.parse import parse_query
 from mango.schema.context import question_context
+
+# An example at least this close shows which fields the question is likely to use.
+CLOSE_EXAMPLE = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,33 +30,78 @@ class Briefing:
 
 
 async def brief(question: str, setting: TurnSetting) -> Briefing:
-    limits, gateway = setting.config.limits, setting.gateway
-    recalled = await recall(
-        setting.memory,
-        question,
-        setting.policy,
-        gateway,
-        examples=limits.training_top_k,
-        others=limits.memory_top_k,
-    )
-    sections, described = [recalled.render()], []
-    if gateway is None:
-        now = setting.clock.local_now
-        sections.append(f"Today is {now:%A %Y-%m-%d}, in the time zone {setting.clock.time_zone}.")
-    else:
-        previous = [setting.last_query["collection"]] if setting.last_query else []
-        context = await question_context(
-            question,
-            gateway.schema,
-            setting.clock,
-            top_k=limits.schema_top_k,
-            always_all=limits.schema_always_all,
-            pinned=[*previous, *recalled.collections],
-            embedder=setting.config.embedder,
-        )
-        sections.append(context.text)
-        described = list(context.collections)
-    if setting.policy.private:
-        sections.append(PRIVATE_MODE)
+    limits, recall = setting.config.limits, _recall(setting)
+    recalled = Recalled(question)
+    if recall is not None:
+        examples = await recall.examples(question, limits.training_top_k)
+        past = await recall.past_queries(question, limits.memory_top_k, examples)
+        recalled = Recalled(question, examples, past)
+    schema, described = await _schema(question, setting, recalled.collections)
+    if recall is not None:
+        usage = await _usage(recalled, setting, described)
+        recalled = replace(recalled, notes=await recall.notes(question, limits.memory_top_k, usage))
+    sections = [recalled.render(), schema, PRIVATE_MODE if setting.policy.private else ""]
     text = "\n\n".join(section for section in sections if section)
     return Briefing(text=text, described=described, memory_used=recalled.used)
+
+
+async def notes_for_query(tool_args: Document, setting: TurnSetting, state: TurnState) -> str:
+    """The notes tied to what a query used, which the model has not been shown yet."""
+    recall = _recall(setting)
+    if recall is None or not setting.config.limits.memory_top_k:
+        return ""
+    try:
+        collections = referenced_collections(parse_query(tool_args, setting.clock))
+    except QueryError:
+        return ""
+    usage = Usage(collections=collections, fields=leaves_of(names_in_query(tool_args)))
+    shown = {entry["id"] for entry in state.memory_used}
+    recalled = Recalled(notes=await recall.tied_notes(usage, without=shown))
+    state.memory_used += recalled.used
+    if not recalled.notes:
+        return ""
+    return f"\n\nCheck your query against these.\n{recalled.render()}"
+
+
+def asker_of(setting: TurnSetting) -> Asker:
+    return Asker.of(setting.hooks.ctx.user, setting.policy)
+
+
+def _recall(setting: TurnSetting) -> Recall | None:
+    if setting.memory is None:
+        return None
+    config, gateway = setting.config, setting.gateway
+    sight = None if gateway is None else Sight(gateway, db=config.db, profiles=config.profiles)
+    return Recall(setting.memory, asker_of(setting), sight)
+
+
+async def _schema(question: str, setting: TurnSetting, pinned: list[str]) -> tuple[str, list[str]]:
+    if setting.gateway is None:
+        now = setting.clock.local_now
+        return f"Today is {now:%A %Y-%m-%d}, in the time zone {setting.clock.time_zone}.", []
+    previous = [setting.last_query["collection"]] if setting.last_query else []
+    context = await question_context(
+        question,
+        setting.gateway.schema,
+        setting.clock,
+        top_k=setting.config.limits.schema_top_k,
+        always_all=setting.config.limits.schema_always_all,
+        pinned=[*previous, *pinned],
+        embedder=setting.config.embedder,
+    )
+    return context.text, list(context.collections)
+
+
+async def _usage(recalled: Recalled, setting: TurnSetting, described: Sequence[str]) -> Usage:
+    said = tuple(terms(recalled.question))
+    queries = [e.tool_args for e in recalled.examples if (e.relevance or 1) >= CLOSE_EXAMPLE]
+    queries += [setting.last_query] if setting.last_query else []
+    collections = {str(query.get("collection")) for query in queries}
+    nearby: list[str] = []
+    if setting.gateway is not None:
+        named = {name for name in described if set(terms(name)) <= set(said)}
+        collections |= named or set(described[:1])
+        profiles = [await setting.gateway.schema.find(name) for name in collections & {*described}]
+        nearby = [field.path for profile in profiles if profile for field in profile.fields]
+    fields = leaves_of(name for query in queries for name in names_in_query(query))
+    return Usage(said, collections, fields, leaves_of(nearby))

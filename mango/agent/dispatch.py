@@ -4,6 +4,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 
+from mango.agent.briefing import notes_for_query
 from mango.agent.setting import TurnSetting
 from mango.agent.state import TurnState
 from mango.core.errors import AccessDenied, DatabaseUnavailable, QueryError
@@ -51,6 +52,7 @@ async def execute(call: ToolCall, setting: TurnSetting, state: TurnState) -> Dis
     scope = ToolScope(
         gateway_for=setting.gateway_for,
         policy=setting.policy,
+        user=setting.hooks.ctx.user,
         last_query=state.findings[-1]["result"]["query"] if state.findings else setting.last_query,
         last_saved_id=state.saved_entry_id,
     )
@@ -70,6 +72,7 @@ async def execute(call: ToolCall, setting: TurnSetting, state: TurnState) -> Dis
         state.described.append(call.tool_args["collection"])
     elif call.tool_name == RUN_MQL and state.instant is None:
         text += await _unseen_collections(call, setting, state)
+        text += await notes_for_query(call.tool_args, setting, state)
     return Dispatched(
         result=result,
         text=text,

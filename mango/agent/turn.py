@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from mango.access.middleware import HookChain
+from mango.agent.autosave import auto_save
 from mango.agent.config import AgentConfig
 from mango.agent.figures import unsupported_figures
 from mango.agent.history import History, PastTurn, compact
@@ -19,7 +20,6 @@ from mango.core import ejson
 from mango.core.errors import AccessDenied, HookFailed, MangoError
 from mango.llm import Message
 from mango.memory import MemoryService
-from mango.memory.autosave import auto_save
 from mango.tools import Tool
 
 
@@ -146,16 +146,7 @@ class Turn:
     async def _remember(self, ending: Ending, setting: TurnSetting) -> PastTurn:
         state = self._state
         if ending.answered_by == "model" and self._memory is not None and state.findings:
-            saved = await auto_save(
-                self._memory,
-                [(finding["tool_args"], finding["result"]) for finding in state.findings],
-                question=state.question,
-                answer=ending.text,
-                follows_up=bool(setting.past),
-                policy=setting.policy,
-                clock=setting.clock,
-            )
-            state.saved_entry_id = saved
+            state.saved_entry_id = await auto_save(state, setting, ending.text)
         elif state.findings:
             # "That was wrong" is about this answer, and must not delete an earlier one's query.
             state.saved_entry_id = None

@@ -165,6 +165,7 @@ def _query(record: Mapping[str, Any], kind: str, status: str) -> MemoryEntry | T
     return MemoryEntry(
         id,
         *said,
+        summary,
         author=author,
         access=access,
         rejected=status in ("rejected", "retired"),

@@ -37,7 +37,7 @@ class Names:
     async def hidden_in_query(self, args: dict[str, Any], about: Collection[str]) -> bool:
         rules = [rule for name in about if (rule := self._view.policy.rule(name))]
         hidden = {_folded(keys) for rule in rules for keys in rule.hidden_keys}
-        named = {_folded(name.split(".")) for name in _names_in(plain_args(args))}
+        named = {_folded(name.split(".")) for name in names_in_query(args)}
         keys = {key for name in named for key in name}
         suspects = [path for path in hidden if not path or path[-1] in keys]
         if not suspects:
@@ -107,6 +107,11 @@ def _names_collection(collection: str, text: str, names: set[Path], known: _Know
     # "customers" gives nothing away to someone who can see the field customer_id.
     is_plain_word = name.isalpha() and singular(name) in known.visible_words
     return not is_plain_word and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", fold(text)))
+
+
+def names_in_query(args: dict[str, Any]) -> set[str]:
+    """Whatever may be a field's path, however the query uses it."""
+    return set(_names_in(plain_args(args)))
 
 
 def _names_in(value: Any, key: str = "") -> Iterator[str]:

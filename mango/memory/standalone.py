@@ -21,7 +21,8 @@ _OPENS = re.compile(
 )
 _CORRECTS = re.compile(
     r"(?i)^\W*(?:no\W+)?(?:wrong|incorrect)\W|\b(?:that|this|it|answer|query|result|number|figure)"
-    r"(?:['’]s| is| was| looks| seems)(?: \w+)? (?:wrong|incorrect|not (?:right|correct)|a mistake)\b"
+    r"(?:['’]s| is| was| looks| seems)(?: \w+)? "
+    r"(?:wrong|incorrect|not (?:right|correct)|a mistake)\b"
     r"|\b(?:isn|wasn|can)['’]?t (?:be )?(?:right|correct)\b|\byou(?:['’]re| are| got it) wrong\b"
 )
 

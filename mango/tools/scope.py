@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 from mango.access.gateway import Gateway
 from mango.access.policy import Policy
@@ -17,6 +18,7 @@ class ToolScope:
 
     gateway_for: Callable[[NoSQLRunner], Gateway]
     policy: Policy
+    user: Any = None
     last_query: Document | None = None
     last_saved_id: str | None = None
 

@@ -1,0 +1,114 @@
+"""Chroma as an index of vectors that Mango makes and stores itself."""
+
+import logging
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from mango.core.embedder import Vector
+from mango.memory.entries import digest
+from mango.memory.vectors import IndexUnavailable
+
+logger = logging.getLogger(__name__)
+
+PAGE = 5_000
+_SPACE = {"hnsw": {"space": "ip", "ef_construction": 64, "ef_search": 100}}
+
+
+class Chroma:
+    """A folder, which only this process may have open, or a server's URL. Opened on first use."""
+
+    def __init__(self, place: Path | str) -> None:
+        self._place = place
+        self._client: Any = None
+        self._lock = threading.Lock()
+
+    def index(self, scope: str, embedder: str) -> "ChromaIndex":
+        """The index of one scope's vectors. Those of another embedder are dropped."""
+        prefix = f"mango-{digest(scope)}-"
+        name = prefix + digest(embedder)[:16]
+        with _as_unavailable(), self._lock:
+            self._client = self._client or self._open()
+            for other in self._client.list_collections():
+                if other.name.startswith(prefix) and other.name != name:
+                    self._client.delete_collection(other.name)
+            return ChromaIndex(
+                self._client.get_or_create_collection(
+                    name, embedding_function=None, configuration=_SPACE
+                )
+            )
+
+    def close(self) -> None:
+        with self._lock:
+            client, self._client = self._client, None
+            if client is not None:
+                client.close()
+
+    def discard(self) -> None:
+        """After a failure: connect afresh, and empty a folder that may be damaged."""
+        self.close()
+        if isinstance(self._place, Path):
+            shutil.rmtree(self._place, ignore_errors=True)
+
+    def _open(self) -> Any:
+        import chromadb
+
+        # Chroma would otherwise take settings from a .env file in the working directory.
+        settings = chromadb.Settings(anonymized_telemetry=False, _env_file=None)  # type: ignore[call-arg]
+        if isinstance(self._place, Path):
+            return chromadb.PersistentClient(str(self._place), settings)
+        url = urlsplit(self._place)
+        token = unquote(url.password or "")
+        return chromadb.HttpClient(
+            host=url.hostname or "",
+            port=url.port or (443 if url.scheme == "https" else 8000),
+            ssl=url.scheme == "https",
+            headers={"Authorization": f"Bearer {token}"} if token else None,
+            settings=settings,
+        )
+
+
+class ChromaIndex:
+    def __init__(self, collection: Any) -> None:
+        self._collection = collection
+
+    def keys(self) -> set[str]:
+        keys: set[str] = set()
+        with _as_unavailable():
+            for offset in range(0, self._collection.count(), PAGE):
+                keys.update(self._collection.get(include=[], limit=PAGE, offset=offset)["ids"])
+        return keys
+
+    def count(self) -> int:
+        with _as_unavailable():
+            return int(self._collection.count())
+
+    def add(self, keys: Sequence[str], vectors: Sequence[Vector]) -> None:
+        with _as_unavailable():
+            self._collection.upsert(list(keys), embeddings=list(vectors))
+
+    def remove(self, keys: Sequence[str]) -> None:
+        with _as_unavailable():
+            self._collection.delete(list(keys))
+
+    def nearest(self, vector: Vector, count: int) -> dict[str, float]:
+        with _as_unavailable():
+            found = self._collection.query([vector], n_results=count, include=["distances"])
+        pairs = zip(found["ids"][0], found["distances"][0], strict=True)
+        return {key: 1.0 - distance for key, distance in pairs}
+
+
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # A panic in Chroma's Rust core is no Exception, and its class cannot be imported.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        logger.debug("Chroma failed.", exc_info=True)
+        raise IndexUnavailable(f"Chroma failed ({type(error).__name__}).") from error

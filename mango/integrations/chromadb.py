@@ -1,0 +1,163 @@
+"""Memory in a folder, searched with Chroma."""
+
+import logging
+import threading
+import uuid
+import weakref
+from collections import OrderedDict
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self, cast
+
+from mango.core.background import in_thread
+from mango.core.embedder import Embedder, EmbedderUnavailable
+from mango.integrations.chroma_index import Chroma
+from mango.integrations.minilm import default_embedder
+from mango.memory.asker import Asker
+from mango.memory.entries import Entry, MemoryEntry, TextMemoryEntry, TrainingEntry
+from mango.memory.folder import Folder, FolderLedger
+from mango.memory.records import entries_from, to_record
+from mango.memory.relative import with_relative_periods
+from mango.memory.service import MemoryService
+from mango.memory.shelf import Shelf
+from mango.memory.vectors import IndexUnavailable, VectorIndex
+
+logger = logging.getLogger(__name__)
+
+EMBEDDED_AT_ONCE = 512
+OPEN_SHELVES = 256
+# Searching a few new vectors in memory is quicker than writing each to Chroma as it comes.
+UNINDEXED_AT_MOST = 64
+
+
+class _Opened:
+    """A folder, which all the memories on it in this process share."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = Folder(path)
+        self.chroma = Chroma(path / "chroma")
+        weakref.finalize(self, self.folder.close)
+        weakref.finalize(self, self.chroma.close).atexit = False
+
+
+_lock = threading.Lock()
+_opened: weakref.WeakValueDictionary[Path, _Opened] = weakref.WeakValueDictionary()
+
+
+class ChromaAgentMemory(MemoryService):
+    """Entries and vectors are kept in SQLite, and Chroma is an index that rebuilds itself.
+
+    With `embedder=None`, or while the embedder is unavailable, search goes by keywords.
+    Raises `MemoryInUse` if another process has the folder open.
+    """
+
+    def __init__(
+        self, persist_dir: str | Path, *, embedder: Embedder | Literal["default"] | None = "default"
+    ) -> None:
+        path = Path(persist_dir).expanduser().resolve()
+        with _lock:
+            known = _opened.get(path) if (path / "lock").exists() else None
+            self._opened = _opened[path] = known or _Opened(path)
+        self.embedder = default_embedder() if embedder == "default" else embedder
+        self._folder = self._opened.folder
+        self._asker: Asker | None = None
+        self._shelves: OrderedDict[tuple[str, Asker | None], Shelf] = OrderedDict()
+        self._indexes: dict[str, VectorIndex] = {}
+
+    def for_asker(self, asker: Asker) -> Self:
+        view = copy(self)
+        view._asker = asker  # noqa: SLF001
+        return view
+
+    async def store(self, entry: MemoryEntry) -> str:
+        return (await in_thread(self._folder.add, [entry], repeating=True))[0]
+
+    async def retrieve(self, question: str, top_k: int = 3) -> list[MemoryEntry]:
+        return cast(list[MemoryEntry], await self._search("tool", question, top_k))
+
+    async def save_text(self, content: str) -> str:
+        return await self.save_note(TextMemoryEntry(uuid.uuid4().hex, content))
+
+    async def save_note(self, note: TextMemoryEntry) -> str:
+        return (await in_thread(self._folder.add, [note]))[0]
+
+    async def search_text(self, query: str, top_k: int = 3) -> list[TextMemoryEntry]:
+        return cast(list[TextMemoryEntry], await self._search("text", query, top_k))
+
+    async def get_tied_notes(self, keys: Collection[str]) -> list[TextMemoryEntry]:
+        return cast(list[TextMemoryEntry], await self._shelf("text").tied(keys, self._owners()))
+
+    async def train(self, entry: TrainingEntry) -> None:
+        await in_thread(self._folder.add, [with_relative_periods(entry)])
+
+    async def get_training_entries(self, question: str, top_k: int = 3) -> list[TrainingEntry]:
+        return cast(list[TrainingEntry], await self._search("training", question, top_k))
+
+    async def delete(self, id: str) -> None:
+        await in_thread(self._folder.delete, id)
+
+    async def take_back(self, id: str) -> bool:
+        def is_own(entry: Entry) -> bool:
+            mine = self._asker is None or self._asker.may_recall(entry)
+            return isinstance(entry, MemoryEntry) and not entry.rejected and mine
+
+        return await in_thread(self._folder.delete, id, is_own)
+
+    async def export_all(self) -> list[dict[str, Any]]:
+        return await in_thread(lambda: [to_record(e) for e in self._folder.everything()])
+
+    async def import_all(self, entries: Iterable[Mapping[str, Any] | Entry]) -> int:
+        kept = await in_thread(lambda: self._folder.add(entries_from(entries)))
+        with suppress(EmbedderUnavailable):
+            await self.reindex()
+        return len(kept)
+
+    async def reindex(self) -> None:
+        """Embed and index all that waits, which searches otherwise do a part at a time."""
+        everyone = self.for_asker(Asker())
+        for type in ("training", "text", "tool"):
+            shelf = everyone._shelf(type)  # noqa: SLF001
+            await in_thread(shelf.catch_up)
+            while await shelf.embed_waiting(EMBEDDED_AT_ONCE):
+                pass
+            while shelf.unindexed and await in_thread(self._index, type, shelf):
+                pass
+
+    async def _search(self, type: str, question: str, top_k: int) -> list[Entry]:
+        shelf = self._shelf(type)
+        owners = self._owners() if type == "text" and self._asker else None
+        found = await shelf.search(question, top_k, owners=owners)
+        due = UNINDEXED_AT_MOST if type in self._indexes else 0
+        if shelf.unindexed > due and (type != "tool" or self._asker == Asker()):
+            await in_thread(self._index, type, shelf)
+        return found
+
+    def _shelf(self, type: str) -> Shelf:
+        key = (type, self._asker if type == "tool" else None)
+        with _lock:
+            if key not in self._shelves:
+                self._shelves[key] = Shelf(FolderLedger(self._folder, *key), self.embedder)
+            self._shelves.move_to_end(key)
+            if len(self._shelves) > OPEN_SHELVES:
+                self._shelves.popitem(last=False)
+            return self._shelves[key]
+
+    def _owners(self) -> set[str | None]:
+        asker = self._asker or Asker()
+        return {None, repr(asker), repr(replace(asker, author=None))}
+
+    def _index(self, type: str, shelf: Shelf) -> bool:
+        assert self.embedder is not None
+        try:
+            if type not in self._indexes:
+                self._indexes[type] = self._opened.chroma.index(type, self.embedder.name)
+            shelf.index_into(self._indexes[type])
+        except IndexUnavailable as error:
+            logger.warning("%s The index will be rebuilt.", error.message)
+            self._indexes.clear()
+            self._opened.chroma.discard()
+            return False
+        return True
