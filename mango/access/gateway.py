@@ -85,7 +85,10 @@ class Gateway:
         rows = fetched.rows or _rows_of_nothing(query)
         warnings = prepared.warnings + await diagnose(query, fetched.rows, self.schema, self.reader)
         total = await self._count_rows(query) if fetched.cut_by else None
+        as_read = repr(rows) if warnings else None
         rows = await self._after_query(query, rows)
+        if query is not shown or (warnings and repr(rows) != as_read):
+            warnings = tuple(map(_discreet, warnings))
         if fetched.cut_by:
             warnings += (_cut_warning(fetched, total),)
         return QueryResult(
@@ -145,6 +148,13 @@ def _rows_of_nothing(query: Query) -> list[Document]:
     if query.pipeline and "$count" in query.pipeline[-1]:
         return [{query.pipeline[-1]["$count"]: 0}]
     return []
+
+
+def _discreet(warning: QueryWarning) -> QueryWarning:
+    """Quotes neither the values that a hook meant to keep out, nor the hook's own condition."""
+    if warning.code == "empty":
+        return QueryWarning("empty", "Nothing matches this query.")
+    return QueryWarning(warning.code, warning.without_values or warning.message)
 
 
 def _cut_warning(fetched: Fetched, total: int | None) -> QueryWarning:

@@ -186,6 +186,18 @@ async def test_a_query_from_a_hook_is_checked_like_any_other(agent, model, datab
     assert database.list_collection_names() == ["orders"]
 
 
+async def test_a_warning_does_not_quote_what_a_hook_filtered_out(make_agent, model):
+    def only_eu(ctx, query):
+        return replace(query, filter={**query.filter, "region": "EU"})
+
+    agent = make_agent(introspect=False)
+    agent.before_query(only_eu)
+    model.play(count_orders(filter={"buyer": "Marow"}), "None.")
+    response = await agent.ask("How many has Marow?")
+    assert response.result["warnings"] == ["Nothing matches this query."]
+    assert "Marrow" not in model.shown
+
+
 async def test_history_from_wider_access_is_withheld_once_it_narrows(agent, model):
     agent.before_turn(lambda ctx: ctx.user)
     model.play(run_mql(operation="find", collection="orders"), "Marrow is one.", "Hello.")
