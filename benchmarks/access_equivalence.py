@@ -13,7 +13,7 @@ from typing import Any
 from pymongo import MongoClient
 
 from mango_site.mongod import LocalMongod
-from tests.access.equivalence import compare, through_gateway, through_runner
+from tests.mango.access.equivalence import compare, through_gateway, through_runner
 
 POLICIES_PER_REPORT = 8
 

@@ -1,6 +1,6 @@
 """Random queries whose results do not depend on the order in which rows are stored."""
 
-from tests.access.worlds import NAMES, ORDINARY, WORDS
+from tests.mango.access.worlds import NAMES, ORDINARY, WORDS
 
 PATHS = [
     *["region", "level", "ref", "owner", "items", "meta", "meta.site", "meta.zone", "_id", "_id.k"],

@@ -1,7 +1,7 @@
 import pytest
 
 from mango.access import conceal, restrict
-from tests.access.equivalence import compare, through_gateway
+from tests.mango.access.equivalence import compare, through_gateway
 
 
 async def test_restricted_queries_give_what_the_restricted_copy_gives(

@@ -14,8 +14,8 @@ from mango.core.errors import AccessDenied, QueryError
 from mango.core.query import Query
 from mango.integrations.mongodb import MongoRunner
 from mango.mql.compile import to_pipeline
-from tests.access import worlds
-from tests.access.queries import Queries
+from tests.mango.access import worlds
+from tests.mango.access.queries import Queries
 
 MAX_ROWS = 100_000
 
