@@ -14,8 +14,8 @@ $(INSTALLED): requirements.txt pyproject.toml
 				"Install one, then name it: make run PYTHON=python3.13" >&2; exit 1; }; \
 		$(PYTHON) -m venv --clear $(VENV); }
 	@echo "Installing Mango's dependencies into $(VENV). The first time takes a few minutes."
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable .
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
 # With exec, the SIGTERM that make passes on reaches the server and not a shell.
