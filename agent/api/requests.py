@@ -45,6 +45,12 @@ class AskSerializer(serializers.Serializer[Any]):
     instant = serializers.BooleanField(
         required=False, help_text="Send false to ask the model even if a verified answer fits."
     )
+    query = serializers.DictField(
+        required=False,
+        allow_null=True,
+        help_text="Arguments of `run_mql`, to run as this turn with no model. For Analysts.",
+    )
+    refresh = optional_text(100, "A turn whose query is to run again, on today's data.")
 
 
 class QuerySerializer(serializers.Serializer[Any]):

@@ -18,7 +18,7 @@ from mango.integrations.mongodb import MongoRunner
 from mango.llm import LLMService
 from mango.schema.model import CollectionProfile
 from mango.schema.view import SchemaView
-from mango.tools import ExplainQueryTool, ToolRegistry, build_mongo_tools
+from mango.tools import ExplainQueryTool, ToolRegistry, VisualizeDataTool, build_mongo_tools
 
 NEW_COLLECTIONS_AT_ONCE = 8
 
@@ -66,7 +66,11 @@ class Runtime:
         await asyncio.gather(*map(everything.find, new[:NEW_COLLECTIONS_AT_ONCE]))
 
     def _build_agent(self, model: LLMService | None) -> MangoAgent:
-        tools = [*build_mongo_tools(self.runner), ExplainQueryTool(self.runner)]
+        tools = [
+            *build_mongo_tools(self.runner),
+            ExplainQueryTool(self.runner),
+            VisualizeDataTool(),
+        ]
         return MangoAgent(
             model,
             ToolRegistry([*tools, *plugins.custom("MANGO_TOOLS")]),

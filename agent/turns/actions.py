@@ -19,6 +19,7 @@ from agent.signals import feedback_given, refused
 from agent.turns.approval import QUERY_TOOLS
 from agent.turns.endings import Ending, end_abandoned, end_turn, failure, settled
 from agent.turns.events import append_events
+from agent.turns.opening import Opening, own_query, refreshed
 from agent.turns.presenter import may_still_see
 from agent.turns.run import run_turn
 from agent.turns.supervisor import supervisor
@@ -37,8 +38,13 @@ def start_turn(
     source: str | None = None,
     idempotency_key: str = "",
     instant: bool = True,
+    query: dict[str, Any] | None = None,
+    refresh: uuid.UUID | str | None = None,
 ) -> Turn:
-    """Store a question and set it running. A repeated key gives the turn it first started."""
+    """Store a question and set it running. A repeated key gives the turn it first started.
+
+    `query` is the asker's own, and `refresh` names a turn whose query is to run again.
+    """
     question = _checked_question(question)
     conversation = _conversation_for(user_id, question, session_id, source)
     principal = load_principal(user_id, conversation.source)
@@ -47,6 +53,11 @@ def start_turn(
     repeated = partial(_repeated, conversation, question, idempotency_key, bool(session_id))
     if earlier := repeated():
         return earlier
+    opening = Opening(instant)
+    if query is not None:
+        opening = own_query(principal, query)
+    elif refresh:
+        opening = refreshed(principal, refresh)
     if session_id:
         end_abandoned(conversation.turns.all())
         if live := conversation.turns.filter(status__in=Turn.LIVE).only("status").first():
@@ -59,7 +70,7 @@ def start_turn(
         if earlier := repeated():
             return earlier
         raise _busy(Turn.Status.RUNNING) from None
-    supervisor.start(turn, partial(run_turn, turn, instant=instant))
+    supervisor.start(turn, partial(run_turn, turn, opening=opening))
     wakeups.wake("person", user_id)
     return turn
 

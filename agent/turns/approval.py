@@ -30,16 +30,23 @@ def _query_in(call: ToolCall, clock: Clock) -> Query | None:
         return None
 
 
+def steps_of(args: dict[str, Any], clock: Clock) -> list[str]:
+    """A query in plain words, with its dates in the asker's time zone."""
+    try:
+        return describe_query(parse_query(args, clock), clock)
+    except QueryError:
+        return []
+
+
 def describe_staged(
     call: ToolCall, reason: str, clock: Clock, expires_at: datetime
 ) -> dict[str, Any]:
-    query = _query_in(call, clock)
     return {
         "approval_id": uuid.uuid4().hex,
         "tool_name": call.tool_name,
         "tool_args": call.tool_args,
         "reason": reason,
-        "steps": describe_query(query) if query else [],
+        "steps": steps_of(call.tool_args, clock) if call.tool_name in QUERY_TOOLS else [],
         "expires_at": expires_at.isoformat(),
     }
 

@@ -21,10 +21,11 @@ from agent.principal import ASK, Principal
 from agent.signals import tokens_spent
 from agent.sources.runtime import Runtime, runtime_for
 from agent.sources.secret_guard import without_found_secrets
-from agent.turns.approval import ReviewQueriesFirst, ScanLimit, describe_staged
+from agent.turns.approval import ReviewQueriesFirst, ScanLimit, describe_staged, steps_of
 from agent.turns.endings import Ending, end_turn, failure
 from agent.turns.events import dump
 from agent.turns.journal import Event, Journal
+from agent.turns.opening import Opening
 from agent.turns.supervisor import supervisor
 from mango import agent as library
 from mango.core.errors import MangoError
@@ -37,9 +38,13 @@ CLOSING_EVENTS = {"answer", "approval_required", "done"}
 
 
 async def run_turn(
-    turn: Turn, journal: Journal, *, instant: bool = True, decision: library.Decision | None = None
+    turn: Turn,
+    journal: Journal,
+    *,
+    opening: Opening | None = None,
+    decision: library.Decision | None = None,
 ) -> None:
-    run = _Run(turn, instant, decision)
+    run = _Run(turn, opening or Opening(), decision)
     deadline = asyncio.timeout(settings.MANGO_TURN_SECONDS)
     ending = None
     try:
@@ -67,9 +72,9 @@ def _past_deadline() -> MangoError:
 
 
 class _Run:
-    def __init__(self, turn: Turn, instant: bool, decision: library.Decision | None) -> None:
+    def __init__(self, turn: Turn, opening: Opening, decision: library.Decision | None) -> None:
         self._turn = turn
-        self._instant = instant
+        self._opening = opening
         self._decision = decision
         self._started = time.monotonic()
         self._work: library.Turn | None = None
@@ -124,7 +129,10 @@ class _Run:
             paused = json.loads(turn.paused_json)
             return session.resume(paused, self._decision, user=principal, clock=clock)
         Turn.objects.filter(pk=turn.pk).update(policy_json=dump(principal.policy.to_dict()))
-        return session.begin(turn.question, user=principal, clock=clock, instant=self._instant)
+        instant, query = self._opening.instant, self._opening.query
+        return session.begin(
+            turn.question, user=principal, clock=clock, instant=instant, query=query
+        )
 
     def _session(
         self, runtime: Runtime, source: Source, principal: Principal
@@ -146,8 +154,14 @@ class _Run:
     def _history(self) -> list[library.PastTurn]:
         earlier = Turn.objects.filter(conversation=self._turn.conversation_id)
         kept = earlier.exclude(history_json="").order_by("-created_at")
-        texts = list(kept.values_list("history_json", flat=True)[:HISTORY_TURNS])
-        return [library.PastTurn.from_dict(json.loads(text)) for text in reversed(texts)]
+        past: list[library.PastTurn] = []
+        for stored in kept.only("history_json", "results_json")[:HISTORY_TURNS]:
+            turn = library.PastTurn.from_dict(json.loads(stored.history_json))
+            # Only the latest result can be charted, so the others are not parsed.
+            if not any(later.last_result for later in past) and (results := stored.results):
+                turn = replace(turn, last_result=results[-1])
+            past.insert(0, turn)
+        return past
 
     def _ending(self, work: library.Turn) -> Ending:
         outcome = work.outcome
@@ -181,6 +195,8 @@ class _Run:
             "tool_calls_made": outcome.tool_calls_made,
             "retries_made": outcome.retries_made,
         }
+        if outcome.result is not None:
+            details["steps"] = steps_of(outcome.result["query"], work.hooks.ctx.clock)
         return Ending(status=outcome.status, changes=changes, events=[closing], details=details)
 
 

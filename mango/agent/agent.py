@@ -15,6 +15,7 @@ from mango.agent.hookable import Hookable
 from mango.agent.loop import Events, LoopOptions, ToolCallback
 from mango.agent.outcome import AgentResponse
 from mango.agent.prompt import standing_instructions
+from mango.agent.replies import new_call_id
 from mango.agent.setting import new_hook_chain, settle
 from mango.agent.state import Decision, TurnState
 from mango.agent.stepping import AgentState, Progress, TaskCompleteTool
@@ -29,6 +30,7 @@ from mango.nosql_runner import NoSQLRunner
 from mango.schema.cache import ProfileCache
 from mango.schema.model import CollectionProfile
 from mango.tools import Tool, ToolRegistry
+from mango.tools.queries import RUN_MQL
 
 _DELTA_EVENTS = {"answer_delta", "answer_reset", "result"}
 
@@ -225,14 +227,23 @@ class MangoAgent(Hookable):
         user: Any = None,
         clock: Clock | None = None,
         instant: bool = True,
+        query: Mapping[str, Any] | None = None,
         on_tool_call: ToolCallback | None = None,
     ) -> Turn:
-        """A turn to follow event by event. With `instant` off, it goes straight to the model."""
+        """A turn to follow event by event. With `instant` off, it goes straight to the model.
+
+        With `query`, the arguments of `run_mql`, it runs that past every hook and asks no model.
+        """
         ways: list[Literal["verified", "reader"]] = ["verified"] if instant else []
         if self.llm_service is None:
             ways.append("reader")
         hooks = self._hooks(user, question, clock)
-        return self._turn(self._first_state(question, ways), hooks, on_tool_call=on_tool_call)
+        state = self._first_state(question, ways)
+        if query is not None:
+            call = ToolCall(RUN_MQL, dict(query), new_call_id())
+            state.query_given, state.pending, state.untried = True, [call], []
+            state.messages.append(Message("assistant", "", tool_calls=(call,)))
+        return self._turn(state, hooks, on_tool_call=on_tool_call)
 
     def resume(
         self,

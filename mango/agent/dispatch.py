@@ -54,6 +54,7 @@ async def execute(call: ToolCall, setting: TurnSetting, state: TurnState) -> Dis
         policy=setting.policy,
         user=setting.hooks.ctx.user,
         last_query=state.findings[-1]["result"]["query"] if state.findings else setting.last_query,
+        last_result=state.findings[-1]["result"] if state.findings else setting.last_result,
         last_saved_id=state.saved_entry_id,
     )
     with tool_scope(scope):
@@ -70,7 +71,7 @@ async def execute(call: ToolCall, setting: TurnSetting, state: TurnState) -> Dis
     text = tool.text_for_model(result, private=setting.policy.private)
     if call.tool_name == "describe_collection" and result.success:
         state.described.append(call.tool_args["collection"])
-    elif call.tool_name == RUN_MQL and state.instant is None:
+    elif call.tool_name == RUN_MQL and not state.without_model:
         text += await _unseen_collections(call, setting, state)
         text += await notes_for_query(call.tool_args, setting, state)
     return Dispatched(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from mango.access.policy import Policy
-from mango.core.query import Document
+from mango.core.query import Document, ResultDict
 from mango.llm import Message
 from mango.llm.messages import lasting_data
 from mango.tools.base import clip
@@ -16,11 +16,15 @@ PAST_RESULT_CHARACTERS = 3_000
 
 @dataclass(frozen=True, kw_only=True)
 class PastTurn:
-    """A whole turn, so that no tool call is ever kept without its result."""
+    """A whole turn, so that no tool call is ever kept without its result.
+
+    `last_result` is left out of `to_dict`: whoever stores a turn stores its results already.
+    """
 
     messages: tuple[Message, ...]
     policy: Policy
     last_query: Document | None = None
+    last_result: ResultDict | None = None
     saved_entry_id: str | None = None
 
     def to_dict(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from mango.llm import LLMResponse, LLMService, Message, SystemPromptPart, ToolCa
 from mango.tools.base import clip
 from mango.tools.memory import DELETE_LAST_MEMORY_ENTRY
 from mango.tools.queries import RUN_MQL
+from mango.tools.visualize import VISUALIZE_DATA
 
 TASK_COMPLETE = "task_complete"
 PREVIEW_CHARACTERS = 200
@@ -71,7 +72,7 @@ class Loop:
         state.queued_message = decision.message or state.queued_message
         if decision.approved:
             self._verdict = decision
-        elif decision.message is None or state.instant is not None:
+        elif decision.message is None or state.without_model:
             self.ending = Ending("cancelled", "You rejected the query, so it was not run.")
         else:
             while state.pending:
@@ -150,14 +151,16 @@ class Loop:
         }
         if done.table is not None and self.shows_early:
             yield {"type": "result", **done.table}
-        if state.instant is not None:
+        if state.without_model:
             self._finish_without_model(done, edited=edited)
 
     def _record(self, call: ToolCall, done: dispatch.Dispatched, *, edited: bool) -> None:
         state = self.state
         state.tool_calls_made.append(call.tool_name)
         state.has_facts |= done.gives_facts
-        if done.table is not None:
+        if done.table is not None and call.tool_name == VISUALIZE_DATA and state.findings:
+            state.findings[-1]["result"] = done.table
+        elif done.table is not None:
             state.findings.append(
                 {"tool_name": call.tool_name, "tool_args": call.tool_args, "result": done.table}
             )
@@ -176,7 +179,7 @@ class Loop:
     def _answer_call(self, text: str, *, failed: bool) -> None:
         state = self.state
         call = state.pending.pop(0)
-        if not state.pending and state.instant is None:
+        if not state.pending and not state.without_model:
             text += self._close_round()
         state.messages.append(
             Message("tool", text, call.tool_call_id, tool_name=call.tool_name, is_error=failed)
@@ -205,16 +208,17 @@ class Loop:
     def _finish_without_model(self, done: dispatch.Dispatched, *, edited: bool) -> None:
         state = self.state
         plan = state.instant
-        assert plan is not None
         if done.table is None:
             reason = done.result.error or "it gave no table."
             self._declined = Declined(f"the query for it could not run: {reason}")
             state.instant, state.round_error = None, None
             del state.messages[1:]
-            if done.denied or edited:
+            if done.denied or edited or plan is None:
                 self.ending = Ending("declined", f"I can't answer that, because: {reason}")
         elif edited:
             self.ending = Ending("answered", "Here is the result of your own query.")
+        elif plan is None:
+            self.ending = Ending("answered", "Here is what the query gives now.")
         else:
             text = phrase_answer(plan, done.table, self._setting.clock)
             if self._model_fault is not None:

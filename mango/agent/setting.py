@@ -11,7 +11,7 @@ from mango.agent.config import AgentConfig
 from mango.agent.history import History, PastTurn, still_allowed
 from mango.core.clock import Clock
 from mango.core.errors import AccessDenied
-from mango.core.query import Document
+from mango.core.query import Document, ResultDict
 from mango.llm import Message, ToolDef
 from mango.memory import MemoryService
 from mango.nosql_runner import NoSQLRunner
@@ -49,6 +49,10 @@ class TurnSetting:
     @property
     def last_query(self) -> Document | None:
         return next((turn.last_query for turn in reversed(self.past) if turn.last_query), None)
+
+    @property
+    def last_result(self) -> ResultDict | None:
+        return next((turn.last_result for turn in reversed(self.past) if turn.last_result), None)
 
     def offers(self, tool_name: str) -> bool:
         return any(tool.name == tool_name for tool in self.tools)

@@ -48,6 +48,7 @@ class TurnState:
     queued_message: str | None = None
     untried: list[Literal["verified", "reader"]] = field(default_factory=list)
     instant: InstantPlan | None = None
+    query_given: bool = False
     findings: list[Finding] = field(default_factory=list)
     described: list[str] = field(default_factory=list)
     memory_used: list[Document] = field(default_factory=list)
@@ -65,6 +66,11 @@ class TurnState:
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+
+    @property
+    def without_model(self) -> bool:
+        """Whether the pending call is the turn's only one, and no model wrote it."""
+        return self.instant is not None or self.query_given
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, whose key order must be kept."""

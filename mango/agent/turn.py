@@ -158,6 +158,7 @@ class Turn:
             messages=compact([*messages, Message("assistant", said or "(No answer.)")]),
             policy=setting.policy,
             last_query=state.findings[-1]["result"]["query"] or None if state.findings else None,
+            last_result=state.findings[-1]["result"] if state.findings else None,
             saved_entry_id=state.saved_entry_id,
         )
 

@@ -8,6 +8,7 @@ from mango.tools.fields import DescribeCollectionTool, InspectFieldTool
 from mango.tools.memory import DeleteLastMemoryEntryTool, SaveTextMemoryTool
 from mango.tools.queries import ExplainQueryTool, RunMQLTool
 from mango.tools.registry import ToolRegistry
+from mango.tools.visualize import VisualizeDataTool
 
 __all__ = [
     "CollectionStatsTool",
@@ -23,6 +24,7 @@ __all__ = [
     "Tool",
     "ToolRegistry",
     "ToolResult",
+    "VisualizeDataTool",
     "build_mongo_tools",
 ]
 

@@ -8,18 +8,19 @@ from typing import Any
 
 from mango.access.gateway import Gateway
 from mango.access.policy import Policy
-from mango.core.query import Document
+from mango.core.query import Document, ResultDict
 from mango.nosql_runner import NoSQLRunner
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToolScope:
-    """`last_query` and `last_saved_id` belong to the calling conversation."""
+    """`last_query`, `last_result` and `last_saved_id` belong to the calling conversation."""
 
     gateway_for: Callable[[NoSQLRunner], Gateway]
     policy: Policy
     user: Any = None
     last_query: Document | None = None
+    last_result: ResultDict | None = None
     last_saved_id: str | None = None
 
 
