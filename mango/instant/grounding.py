@@ -1,0 +1,78 @@
+"""Which stored values some words name, in the data that the asker may see."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from mango.access.gateway import Gateway
+from mango.core.words import words
+from mango.instant.tokens import value_key
+from mango.mql.probe import Probe
+from mango.mql.shape.model import Origin, Shape
+from mango.schema.formats import is_credential_name
+from mango.schema.memo import ProfileMemo
+from mango.schema.model import CollectionProfile, FieldProfile
+from mango.schema.summarise import CLIPPED
+
+MAX_SPELLINGS = 10
+MAX_VALUE_CHARACTERS = 200
+
+Values: TypeAlias = dict[str, dict[tuple[str, ...], list[Any]]]
+
+_MEANING = re.compile(r"([\w-]+) *= *([^\W\d][\w -]*)")
+_values: ProfileMemo[Values] = ProfileMemo()
+
+
+def known_values(profile: CollectionProfile) -> Values:
+    """By the key of the words for them and then by field: the sample's texts, and codes."""
+    return _values.get(profile, None, lambda: _index(profile))
+
+
+def meanings(field: FieldProfile) -> dict[str, Any]:
+    """What the catalogue says that codes mean, in the form "4 = cancelled"."""
+    stored = {str(value): value for value, _ in field.values}
+    found = {}
+    for text in (field.description, *field.synonyms):
+        for code, meaning in _MEANING.findall(text):
+            if code in stored:
+                found[meaning.strip()] = stored[code]
+    return found
+
+
+def _index(profile: CollectionProfile) -> Values:
+    index: Values = defaultdict(lambda: defaultdict(list))
+    for field in profile.fields:
+        texts = {v: v for v, _ in field.values if isinstance(v, str) and not v.endswith(CLIPPED)}
+        for said, value in (texts | meanings(field)).items():
+            if field.addressable and (key := value_key(said)):
+                index[key][field.segments].append(value)
+    return {key: dict(places) for key, places in index.items()}
+
+
+class Grounding:
+    """The look-ups for one question, which share a small budget of time."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._probe = Probe(gateway.reader)
+
+    async def stored(self, said: str, origins: Iterable[Origin]) -> list[Any]:
+        """Each spelling of the value in those fields. The database is asked if the sample fails."""
+        key = value_key(said)
+        found: list[Any] = []
+        for origin in origins if key and len(said) <= MAX_VALUE_CHARACTERS else ():
+            sampled = known_values(origin.collection).get(key, {}).get(origin.segments)
+            found += sampled or await self._look_up(said, key, origin)
+        return list(dict.fromkeys(found))
+
+    async def _look_up(self, said: str, key: str, origin: Origin) -> list[str]:
+        if is_credential_name(origin.path) or "string" not in origin.types:
+            return []
+        shape = Shape(origins=(origin,))
+        pattern = r"[\W_]*".join(re.escape(word.removesuffix("s")) + "s?" for word in words(said))
+        # The exact spelling first, since an index can find that.
+        for test in ({"$eq": said}, {"$regex": rf"^\W*{pattern}\W*$", "$options": "i"}):
+            values = await self._probe.stored(shape, test, limit=MAX_SPELLINGS) or []
+            if named := [v for v in values if isinstance(v, str) and value_key(v) == key]:
+                return named
+        return []

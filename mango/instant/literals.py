@@ -1,0 +1,176 @@
+"""The literals of a stored query, each with its place and what it is compared with."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from bson import Decimal128
+
+from mango.core.clock import Clock
+from mango.core.errors import QueryError
+from mango.core.query import Document
+from mango.mql.decode import decode, read_instant
+
+Address: TypeAlias = tuple[str | int, ...]
+
+START, END = "$periodStart", "$periodEnd"
+_TESTS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte")
+_LISTS = ("$in", "$nin", "$all")
+_MEASURES = ("$size", "$maxDistance", "$minDistance")
+_WRAPPERS = {"$date", START, END, "$numberDecimal", "$numberLong", "$numberInt", "$numberDouble"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].*)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Literal:
+    """`field` is None for a literal that is compared with nothing, and so shapes the query.
+
+    `written` is its JSON, and `value` what that stands for.
+    """
+
+    address: Address
+    written: Any
+    value: Any
+    field: str | None = None
+    operator: str = ""
+    in_expression: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        return isinstance(self.value, int | float) and not isinstance(self.value, bool)
+
+    @property
+    def leaf(self) -> str:
+        return (self.field or "").rpartition(".")[2]
+
+
+def literals_of(args: Document, clock: Clock) -> list[Literal]:
+    """All but those of mere syntax: field references, sort directions, `{"$sum": 1}`."""
+    walk = _Walk(clock)
+    found = [*walk.filter(args.get("filter"), ("filter",))]
+    found += walk.expression(args.get("projection"), ("projection",), flags=True)
+    found += walk.stages(args.get("pipeline"), ("pipeline",))
+    if "limit" in args:
+        found.append(walk.literal(args["limit"], ("limit",), "", "$limit"))
+    return found
+
+
+def texts_of(node: Any) -> Iterator[str]:
+    """Every key and every piece of text, in order."""
+    if isinstance(node, dict):
+        for key, item in node.items():
+            yield key
+            yield from texts_of(item)
+    elif isinstance(node, list):
+        for item in node:
+            yield from texts_of(item)
+    elif isinstance(node, str):
+        yield node
+
+
+def _is_scalar(node: Any) -> bool:
+    if isinstance(node, dict):
+        return len(node) == 1 and next(iter(node)) in _WRAPPERS
+    return not isinstance(node, list)
+
+
+def _is_reference(node: Any) -> bool:
+    return isinstance(node, str) and node.startswith("$")
+
+
+def _items(node: Any, at: Address) -> Iterator[tuple[Any, Any, Address]]:
+    pairs = enumerate(node) if isinstance(node, list) else node.items()
+    return ((key, item, (*at, key)) for key, item in pairs)
+
+
+@dataclass(frozen=True)
+class _Walk:
+    clock: Clock
+
+    def literal(
+        self, node: Any, at: Address, field: str | None, operator: str, *, computed: bool = False
+    ) -> Literal:
+        value = node
+        with suppress(QueryError, ValueError):
+            if isinstance(node, str) and _ISO.fullmatch(node):
+                value = read_instant(node, self.clock)
+            elif isinstance(node, dict) or (isinstance(node, str) and "Date(" in node):
+                value = decode(node, self.clock)
+        if isinstance(value, Decimal128):
+            value = float(value.to_decimal())
+        if isinstance(value, datetime) and operator not in _TESTS:
+            field = None
+        return Literal(
+            address=at,
+            written=node,
+            value=value,
+            field=field,
+            operator=operator,
+            in_expression=computed,
+        )
+
+    def stages(self, pipeline: Any, at: Address) -> Iterator[Literal]:
+        for _, stage, here in _items(pipeline if isinstance(pipeline, list) else [], at):
+            for name, spec, inside in _items(stage if isinstance(stage, dict) else {}, here):
+                if name == "$match":
+                    yield from self.filter(spec, inside)
+                elif name == "$limit":
+                    yield self.literal(spec, inside, "", name)
+                elif name in ("$lookup", "$unionWith", "$facet") and isinstance(spec, dict):
+                    for _, part, deeper in _items(spec, inside):
+                        yield from self.stages(part, deeper)
+                elif name not in ("$sort", "$count", "$unset"):
+                    yield from self.expression(spec, inside, name, flags=name == "$project")
+
+    def filter(self, node: Any, at: Address, field: str = "") -> Iterator[Literal]:
+        if not isinstance(node, dict | list):
+            return
+        for key, item, here in _items(node, at):
+            if key == "$expr":
+                yield from self.expression(item, here)
+            elif key in _LISTS and isinstance(item, list):
+                for _, member, inside in _items(item, here):
+                    yield self.literal(member, inside, field, key)
+            elif isinstance(key, int) or key.startswith("$"):
+                if _is_scalar(item):
+                    compared = key in _TESTS or key in _MEASURES
+                    yield self.literal(item, here, field if compared else None, str(key))
+                else:
+                    yield from self.filter(item, here, field)
+            elif _is_scalar(item):
+                yield self.literal(item, here, f"{field}.{key}".lstrip("."), "$eq")
+            else:
+                yield from self.filter(item, here, f"{field}.{key}".lstrip("."))
+
+    def expression(
+        self, node: Any, at: Address, operator: str = "", *, flags: bool = False
+    ) -> Iterator[Literal]:
+        if _is_scalar(node):
+            counts = node in (0, 1, -1) and (flags or operator in ("$sum", "$cond", "$ifNull"))
+            if node is not None and not counts and not _is_reference(node):
+                yield self.literal(node, at, None, operator)
+            return
+        for key, item, here in _items(node, at):
+            if key in (*_TESTS, "$in") and isinstance(item, list) and len(item) == 2:
+                yield from self._comparison(key, item, here)
+            elif key == "$round" and isinstance(item, list) and item:
+                yield from self.expression(item[0], (*here, 0), key)
+            else:
+                inner = key if _is_reference(key) else operator
+                yield from self.expression(item, here, inner, flags=flags and inner == operator)
+
+    def _comparison(self, operator: str, pair: list[Any], at: Address) -> Iterator[Literal]:
+        for side, operand in enumerate(pair):
+            other, here = pair[1 - side], (*at, side)
+            field = other.lstrip("$") if _is_reference(other) else ""
+            listed = operator == "$in" and isinstance(operand, list)
+            for _, member, inside in _items(operand, here) if listed else [(0, operand, here)]:
+                # With the literal first, the operator of a range says the opposite.
+                plain = side == 1 or operator in ("$eq", "$ne", "$in")
+                if plain and _is_scalar(member) and not _is_reference(member):
+                    yield self.literal(member, inside, field, operator, computed=True)
+                else:
+                    yield from self.expression(member, inside, operator)

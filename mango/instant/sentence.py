@@ -1,0 +1,105 @@
+"""The sentence that goes with a result found without a model."""
+
+import re
+from collections import defaultdict
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from bson import Decimal128
+
+from mango.core import ejson
+from mango.core.clock import Clock
+from mango.core.periods import describe_dates, describe_moment
+from mango.core.query import Document, ResultDict
+from mango.core.words import split_identifier
+from mango.instant.literals import literals_of, texts_of
+
+MAX_COLUMNS_TOLD = 4
+MAX_VALUES_TOLD = 8
+MAX_TEXT_TOLD = 120
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~#&]|:(?=//)")
+
+
+def as_text(text: str) -> str:
+    """Markdown that shows exactly this text, on one line."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def tell_result(args: Document, result: ResultDict, clock: Clock) -> str:
+    dates = _dates_used(args, clock)
+    return _tell_rows(args, result, clock) + (f" Dates used: {dates}." if dates else "")
+
+
+def _tell_rows(args: Document, result: ResultDict, clock: Clock) -> str:
+    rows = [
+        {name: value for name, value in row.items() if name != "_id" or value is not None}
+        for row in ejson.from_json(result["rows"])
+    ]
+    if not any(value is not None for row in rows for value in row.values()):
+        if rows or {"$avg", "$min", "$max", "$sum"} & set(texts_of(args)):
+            return "There is no data for that."
+        return "Nothing matches."
+    cells = [{name: _tell(value, clock) for name, value in row.items()} for row in rows]
+    tellable = not result["truncated"] and all(all(row.values()) for row in cells)
+    if tellable and args.get("operation") == "count":
+        return f"The count is {next(iter(cells[0].values()))}."
+    if tellable and len(rows) == 1 and len(rows[0]) <= MAX_COLUMNS_TOLD:
+        parts = [f"the {_label(name)} is {value}" for name, value in cells[0].items()]
+        return f"T{_listed(parts)[1:]}."
+    if tellable and len(rows) <= MAX_VALUES_TOLD and all(len(row) == 1 for row in rows):
+        values = [str(value) for row in cells for value in row.values()]
+        return f"There are {len(rows)}: {_listed(values)}."
+    if result["truncated"]:
+        total = f"{result['total']:,}" if "total" in result else f"more than {len(rows):,}"
+        return f"There are {total} rows, and the table shows the first {len(rows):,}."
+    return "There is 1 row." if len(rows) == 1 else f"There are {len(rows):,} rows."
+
+
+def _label(column: str) -> str:
+    return as_text("value" if column == "_id" else " ".join(split_identifier(column)) or column)
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def _tell(value: Any, clock: Clock) -> str | None:
+    """None for what only a table can show."""
+    if value is None:
+        return "missing"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}" if abs(value) > 9999 else str(value)
+    if isinstance(value, float):
+        # A double holds fifteen digits; what follows them is the noise of adding.
+        return f"{Decimal(f'{value:.15g}'):,f}"
+    if isinstance(value, Decimal128):
+        return f"{value.to_decimal():,f}"
+    if isinstance(value, datetime) and 1 < value.year < 9999:
+        return describe_moment(value.astimezone(clock.zone))
+    if isinstance(value, str) and len(value) <= MAX_TEXT_TOLD:
+        return f"“{as_text(value)}”"
+    return None
+
+
+def _dates_used(args: Document, clock: Clock) -> str:
+    bounds: dict[tuple[Any, ...], dict[str, datetime]] = defaultdict(dict)
+    for literal in literals_of(args, clock):
+        if isinstance(literal.value, datetime) and literal.field is not None:
+            place = literal.address[: -3 if literal.in_expression else -1]
+            bounds[literal.field, *place][literal.operator] = literal.value.astimezone(clock.zone)
+    told = []
+    for tests in bounds.values():
+        if tests.keys() <= {"$gte", "$lt"}:
+            told.append(describe_dates(tests.get("$gte"), tests.get("$lt")))
+        else:
+            words = {"$gt": "after", "$gte": "from", "$lt": "before", "$lte": "up to", "$ne": "not"}
+            told.append(
+                " ".join(
+                    f"{words.get(test, 'on')} {describe_moment(at)}" for test, at in tests.items()
+                )
+            )
+    return f"{_listed(list(dict.fromkeys(told)))} ({as_text(clock.time_zone)})" if told else ""

@@ -1,0 +1,145 @@
+"""Finds the verified example that a question fits, and fills in its slots."""
+
+import logging
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mango.access.gateway import Gateway
+from mango.core.errors import AccessDenied, QueryError
+from mango.core.periods import Period
+from mango.core.query import Document
+from mango.instant.grounding import Grounding
+from mango.instant.plan import InstantPlan
+from mango.instant.slots import Run, Slot, can_name
+from mango.instant.template import Template, template_of
+from mango.instant.tokens import Token, value_key
+from mango.instant.wording import reword
+from mango.memory import MemoryService
+from mango.memory.entries import TrainingEntry, query_key
+from mango.memory.sight import may_see
+from mango.mql.parse import parse_query
+from mango.mql.shape.compared import compared_literals
+from mango.mql.shape.model import Origin
+from mango.mql.shape.trace import trace
+
+logger = logging.getLogger(__name__)
+
+CANDIDATES = 20
+MAX_TOKENS = 120
+
+
+@dataclass(frozen=True)
+class _Fit:
+    example: TrainingEntry
+    args: Document
+    values: Sequence[tuple[Slot, Any]] = ()
+
+
+async def find_candidates(question: str, memory: MemoryService | None) -> list[TrainingEntry]:
+    try:
+        found = await memory.get_training_entries(question, CANDIDATES) if memory else []
+    except Exception:
+        logger.exception("Verified examples could not be searched.")
+        return []
+    return [example for example in found if example.tool_name == "run_mql" and example.tool_args]
+
+
+async def match_verified(
+    question: str, examples: Sequence[TrainingEntry], gateway: Gateway
+) -> InstantPlan | None:
+    """None unless all that fit agree on the query. An example's very own question outranks them."""
+    matcher = _Matcher(question, gateway)
+    typed = _as_typed(question)
+    own = [e for e in examples if typed in map(_as_typed, (e.question, *e.phrasings))]
+    fits = [fit for example in own for fit in await matcher.fits(example, exact=True)]
+    if not fits:
+        fits = [fit for example in examples for fit in await matcher.fits(example, exact=False)]
+    if len({query_key(fit.args) for fit in fits}) != 1:
+        return None
+    example, values = fits[0].example, fits[0].values
+    # The example's own wording may hold a value that this asker must not learn of.
+    shown = example.question if await may_see(example, gateway) else question
+    return InstantPlan(
+        way="verified",
+        tool_args={**fits[0].args, "question": question},
+        provenance={
+            "example_id": example.id,
+            "question": shown,
+            "verified_by": example.verified_by,
+            "verified_at": example.verified_at.isoformat() if example.verified_at else None,
+            "slots": [{"name": slot.name, "value": _shown(value)} for slot, value in values],
+        },
+    )
+
+
+def _as_typed(question: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", question).split()).rstrip("?.!。 ")
+
+
+def _shown(value: Any) -> str:
+    return f"{value.name} ({value.dates})" if isinstance(value, Period) else str(value)
+
+
+class _Matcher:
+    def __init__(self, question: str, gateway: Gateway) -> None:
+        self._question = question
+        self._gateway = gateway
+        self._grounding = Grounding(gateway)
+        self._tokens: list[Token] = reword(question, gateway.clock)
+
+    async def fits(self, example: TrainingEntry, *, exact: bool) -> list[_Fit]:
+        template = template_of(example, self._gateway.clock)
+        fits = []
+        try:
+            for filling in template.fits(self._tokens) if len(self._tokens) <= MAX_TOKENS else ():
+                values = await self._ground(template, filling)
+                if values is not None and (not exact or all(map(_is_unchanged, values))):
+                    fits.append(_Fit(example, template.filled(values), values))
+        except (QueryError, AccessDenied):
+            fits = []
+        if exact:
+            fits = fits[:1] or [_Fit(example, template.args)]
+        return [fit for fit in fits if await may_see(self._as_asked(fit), self._gateway)]
+
+    def _as_asked(self, fit: _Fit) -> TrainingEntry:
+        return replace(fit.example, question=self._question, phrasings=(), tool_args=fit.args)
+
+    async def _ground(
+        self, template: Template, filling: Sequence[tuple[Slot, Run]]
+    ) -> list[tuple[Slot, Any]] | None:
+        values = []
+        for slot, (first, end) in filling:
+            token = self._tokens[first]
+            value: Any = token.period if slot.kind == "period" else token.number
+            if slot.kind == "value":
+                said = self._question[token.start : self._tokens[end - 1].end]
+                value = await self._stored_value(template, slot, said, at_start=first == 0)
+            if value is None:
+                return None
+            values.append((slot, value))
+        return values
+
+    async def _stored_value(
+        self, template: Template, slot: Slot, said: str, *, at_start: bool
+    ) -> Any:
+        if value_key(said) == value_key(slot.text) and said.lower() == slot.text.lower():
+            found = [slot.value]
+        else:
+            found = await self._grounding.stored(said, await self._origins(template, slot))
+        found = [value for value in found if can_name(said, str(value), at_start=at_start)]
+        if len(found) > 1:
+            found = [value for value in found if value == said]
+        return found[0] if found else None
+
+    async def _origins(self, template: Template, slot: Slot) -> list[Origin]:
+        """The stored fields that the slot is compared with, through any join, group or rename."""
+        sites = await trace(parse_query(template.args, self._gateway.clock), self._gateway.schema)
+        compared = [item for item in compared_literals(sites) if slot.value in item.literals]
+        return [origin for item in compared for origin in item.shape.origins]
+
+
+def _is_unchanged(filled: tuple[Slot, Any]) -> bool:
+    slot, value = filled
+    return bool(value.name == slot.period.name if slot.period else value == slot.value)
