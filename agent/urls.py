@@ -1,6 +1,6 @@
 from django.urls import path
 
-from agent.api import about, conversations, sources, turns
+from agent.api import about, conversations, exports, sources, turns
 
 app_name = "api"
 
@@ -16,6 +16,9 @@ urlpatterns = [
     path("turns/<turn_id>/approve", turns.Approve.as_view(), name="turn-approve"),
     path("turns/<turn_id>/reject", turns.Reject.as_view(), name="turn-reject"),
     path("turns/<turn_id>/feedback", turns.Feedback.as_view(), name="turn-feedback"),
+    path("turns/<turn_id>/export.csv", exports.AsCSV.as_view(), name="turn-export-csv"),
+    path("turns/<turn_id>/export.xlsx", exports.AsXLSX.as_view(), name="turn-export-xlsx"),
+    path("turns/<turn_id>/export.json", exports.AsJSON.as_view(), name="turn-export-json"),
     path("conversations", conversations.Conversations.as_view(), name="conversations"),
     path(
         "conversations/<session_id>", conversations.OneConversation.as_view(), name="conversation"

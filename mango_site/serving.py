@@ -1,13 +1,14 @@
 """The parts of `mango serve`: claiming the home and the port, and running daphne."""
 
 import errno
-import os
 import signal
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from django.conf import settings
+from django.db import connection
 from filelock import FileLock, Timeout
 
 from mango.core.errors import MangoError
@@ -27,6 +28,10 @@ def until_stopped() -> Iterator[None]:
 
 @contextmanager
 def only_server_of(home: Path) -> Iterator[None]:
+    """The lock guards what a server keeps in its home, which among many machines is nothing."""
+    if connection.vendor == "postgresql" and settings.REDIS_URL and settings.CHROMA_URL:
+        yield
+        return
     try:
         lock = FileLock(home / "serve.lock").acquire(blocking=False)
     except Timeout:
@@ -74,18 +79,14 @@ def url_of(host: str, port: int) -> str:
 def run_daphne(host: str, port: int, on_ready: Callable[[], None]) -> None:
     """Serve until Ctrl-C or SIGTERM."""
     from daphne.endpoints import build_endpoint_description_strings
-    from daphne.server import Server
 
     from mango_site.asgi import application
+    from mango_site.pacing import PacedServer
 
-    # Behind a proxy that ends TLS, only its headers tell the scheme and who is calling.
-    proxied = os.environ.get("MANGO_BEHIND_PROXY", "").lower() in ("1", "true", "yes")
-    server = Server(
+    server = PacedServer(
         application,
         endpoints=build_endpoint_description_strings(host=host, port=port),
         ready_callable=on_ready,
-        proxy_forwarded_address_header="X-Forwarded-For" if proxied else None,
-        proxy_forwarded_proto_header="X-Forwarded-Proto" if proxied else None,
     )
     server.run()
     if server.abort_start:

@@ -1,6 +1,6 @@
 """The one way to read a database: checked, under a Policy, and past every hook."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from copy import deepcopy
 from dataclasses import dataclass
@@ -101,9 +101,17 @@ class Gateway:
         )
 
     async def stream(
-        self, request: Request, *, max_rows: int, timeout: float | None = None
+        self,
+        request: Request,
+        *,
+        max_rows: int,
+        timeout: float | None = None,
+        on_read: Callable[[int], None] | None = None,
     ) -> AsyncGenerator[list[Document], None]:
-        """Up to `max_rows` rows in batches, for results too large to hold."""
+        """Up to `max_rows` rows in batches, for results too large to hold.
+
+        `on_read` is told each batch's size before any hook has changed it.
+        """
         query = (await self.prepare(request)).query
         pipeline = [*to_pipeline(query), {"$limit": max_rows}]
         batches = self.reader.stream(query.collection, pipeline, timeout=timeout or self._timeout)
@@ -112,6 +120,8 @@ class Gateway:
             async for batch in batches:
                 if batch:
                     found = True
+                    if on_read is not None:
+                        on_read(len(batch))
                     yield await self._after_query(query, batch)
         if not found:
             yield await self._after_query(query, _rows_of_nothing(query))

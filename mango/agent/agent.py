@@ -16,7 +16,7 @@ from mango.agent.loop import Events, LoopOptions, ToolCallback
 from mango.agent.outcome import AgentResponse
 from mango.agent.prompt import standing_instructions
 from mango.agent.replies import new_call_id
-from mango.agent.setting import new_hook_chain, settle
+from mango.agent.setting import TurnSetting, new_hook_chain, settle
 from mango.agent.state import Decision, TurnState
 from mango.agent.stepping import AgentState, Progress, TaskCompleteTool
 from mango.agent.turn import Turn
@@ -261,8 +261,11 @@ class MangoAgent(Hookable):
         """Read as `user` outside a turn, under their Policy and past the query hooks."""
         if self.db is None:
             raise ValueError("This agent has no database.")
-        setting = await settle(self._config, self._hooks(user, "", clock))
-        return setting.gateway_for(self.db)
+        return (await self.open_setting(user, clock=clock)).gateway_for(self.db)
+
+    async def open_setting(self, user: Any = None, *, clock: Clock | None = None) -> TurnSetting:
+        """The Policy, tools and hooks that a turn of `user` would have now."""
+        return await settle(self._config, self._hooks(user, "", clock))
 
     def check_tool_access(
         self, user: Any, tool_name: str, args: Mapping[str, Any] | None = None

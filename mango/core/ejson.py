@@ -3,11 +3,12 @@
 import json
 import math
 from collections.abc import Mapping
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from bson import Binary, json_util
+from bson import Binary, ObjectId, json_util
 from bson.binary import UUID_SUBTYPE, UuidRepresentation
 from bson.codec_options import DatetimeConversion
 
@@ -29,6 +30,8 @@ def to_json(value: Any) -> Any:
         return int(value) if abs(value) <= MAX_SAFE_INTEGER else {"$numberLong": str(int(value))}
     if isinstance(value, float) and math.isfinite(value):
         return value
+    if isinstance(value, ObjectId | datetime):
+        return json_util.default(value, _OPTIONS)
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

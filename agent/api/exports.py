@@ -1,0 +1,90 @@
+"""A turn's whole result as a download."""
+
+import os
+from collections.abc import AsyncGenerator
+from typing import IO
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework.request import Request
+
+from agent.api.base import View
+from agent.exports import formats
+from agent.exports.building import build_export
+from mango.core.background import in_thread
+
+CHUNK_BYTES = 256 * 1024
+ROWS_HEADER = "X-Mango-Rows"
+CUT_HEADER = "X-Mango-Truncated"
+HEADERS = [
+    OpenApiParameter(ROWS_HEADER, int, "header", description="Rows in the file.", response=[200]),
+    OpenApiParameter(CUT_HEADER, bool, "header", description="Rows were left out.", response=[200]),
+]
+
+
+class Download(View):
+    kind: formats.Format
+
+    def get(self, request: Request, turn_id: str) -> StreamingHttpResponse:
+        export = build_export(self.user_id, turn_id, self.kind)
+        charset = "; charset=utf-8" if self.kind is formats.CSV else ""
+        return StreamingHttpResponse(
+            _chunks(export.file),
+            content_type=self.kind.media_type + charset,
+            headers={
+                "Content-Disposition": content_disposition_header(True, export.name) or "",
+                # With it, every client notices a transfer that broke off.
+                "Content-Length": str(export.file.seek(0, os.SEEK_END)),
+                "Cache-Control": "no-store",
+                ROWS_HEADER: str(export.rows),
+                CUT_HEADER: "true" if export.cut else "false",
+            },
+        )
+
+
+async def _chunks(file: IO[bytes]) -> AsyncGenerator[bytes, None]:
+    with file:
+        file.seek(0)
+        while chunk := await in_thread(file.read, CHUNK_BYTES):
+            yield chunk
+
+
+@extend_schema_view(
+    get=extend_schema(
+        operation_id="export_csv",
+        parameters=HEADERS,
+        responses={(200, formats.CSV.media_type): OpenApiTypes.STR},
+    )
+)
+class AsCSV(Download):
+    """Every row of the turn's result, up to a million, headed by field paths."""
+
+    kind = formats.CSV
+
+
+@extend_schema_view(
+    get=extend_schema(
+        operation_id="export_xlsx",
+        parameters=HEADERS,
+        responses={(200, formats.XLSX.media_type): OpenApiTypes.BINARY},
+    )
+)
+class AsXLSX(Download):
+    """Every row of the turn's result, up to a million, as an Excel workbook."""
+
+    kind = formats.XLSX
+
+
+@extend_schema_view(
+    get=extend_schema(
+        operation_id="export_json",
+        parameters=HEADERS,
+        responses={200: {"type": "array", "items": {"type": "object"}}},
+    )
+)
+class AsJSON(Download):
+    """Every row of the turn's result, up to a million, in relaxed Extended JSON."""
+
+    kind = formats.JSON

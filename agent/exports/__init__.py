@@ -1,0 +1,1 @@
+"""A turn's whole result as a file."""

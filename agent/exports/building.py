@@ -1,0 +1,184 @@
+"""Builds the whole file on disk before a byte is sent, so a failure is never a short file."""
+
+import asyncio
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.utils.text import slugify
+
+from agent.access import load_principal, own_turn, refusals_reported
+from agent.errors import Conflict, NotFound
+from agent.exports.formats import Contents, Format
+from agent.exports.reading import NoWiderThan, cleared_call, fresh_rows, stored_rows
+from agent.exports.spool import Spool
+from agent.models import Turn
+from agent.principal import EXPORT_RESULTS, Principal
+from agent.signals import exported
+from agent.sources.runtime import runtime_for
+from agent.sources.secret_guard import SecretFound
+from agent.turns.endings import settled
+from agent.turns.presenter import WITHHELD
+from agent.turns.supervisor import supervisor
+from mango.access.policy import Policy
+from mango.agent.setting import TurnSetting
+from mango.core.background import in_thread
+from mango.core.errors import AccessDenied, QueryError
+from mango.core.query import ResultDict
+
+QUERIES_AT_ONCE = 2
+SECRET_RETRIES = 3
+LEFT_BEHIND_SECONDS = 86_400
+
+_places = asyncio.Semaphore(QUERIES_AT_ONCE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    """`file` has no name on disk, and goes when it is closed."""
+
+    file: IO[bytes]
+    name: str
+    rows: int
+    cut: bool
+
+
+def build_export(user_id: int, turn_id: str, kind: Format) -> Export:
+    for _ in range(SECRET_RETRIES):
+        with suppress(SecretFound):
+            return _attempt(user_id, turn_id, kind)
+    return _attempt(user_id, turn_id, kind)
+
+
+def _attempt(user_id: int, turn_id: str, kind: Format) -> Export:
+    turn = settled(own_turn(user_id, turn_id))
+    principal = load_principal(user_id, turn.source)
+    with refusals_reported(principal):
+        principal.require(EXPORT_RESULTS, "export results")
+        result = _result_of(turn)
+        ran_under = Policy.from_dict(json.loads(turn.policy_json))
+        session = runtime_for(turn.source).agent(with_model=False).new_session()
+        session.use(NoWiderThan(ran_under))
+        setting = supervisor.loop.wait(session.open_setting(principal, clock=principal.clock()))
+        job = _Job(
+            turn, result, setting, kind, setting.policy.covers(ran_under, ignore_private=True)
+        )
+        # Through `async_to_sync`, so that a client who leaves cancels the work.
+        export = async_to_sync(supervisor.loop.call)(job.run())
+        try:
+            _check_again(principal, turn, setting.policy)
+            what = f"a result as {kind.extension.upper()}"
+            exported.send(Principal, principal=principal, what=what, row_count=export.rows)
+        except BaseException:
+            export.file.close()
+            raise
+    return export
+
+
+def _result_of(turn: Turn) -> ResultDict:
+    if turn.status == Turn.Status.RUNNING:
+        raise Conflict("Wait for the answer before exporting it.", code="turn_not_finished")
+    if not (results := turn.results):
+        raise NotFound("This turn has no result to export.", code="no_result")
+    return results[-1]
+
+
+def _check_again(principal: Principal, turn: Turn, used: Policy) -> None:
+    """A large export takes long enough for access to change."""
+    now = load_principal(principal.user_id, turn.source)
+    now.require(EXPORT_RESULTS, "export results")
+    if not now.policy.covers(used, ignore_private=True):
+        raise AccessDenied("Your access changed while the file was being made. Download it again.")
+
+
+@dataclass(frozen=True)
+class _Job:
+    turn: Turn
+    result: ResultDict
+    setting: TurnSetting
+    kind: Format
+    still_covered: bool
+
+    async def run(self) -> Export:
+        with _scratch_folder() as folder, TemporaryFile(dir=folder) as rows:
+            spool = Spool(rows, tabular=self.kind.tabular)
+            try:
+                afresh = await self._read(spool)
+            except QueryError:
+                if self.still_covered:
+                    raise
+                # It would name what is now hidden.
+                raise AccessDenied(WITHHELD, code="withheld") from None
+            zone, about = self.setting.clock.zone, self._about(spool, afresh)
+            file = TemporaryFile(dir=folder)  # noqa: SIM115
+            try:
+                contents = Contents(spool=spool, zone=zone, about=about, folder=folder)
+                await in_thread(self.kind.write, contents, file)
+            except BaseException:
+                file.close()
+                raise
+        return Export(file=file, name=self._name(spool), rows=spool.count, cut=spool.cut)
+
+    async def _read(self, spool: Spool) -> bool:
+        """Whether the query had to run again."""
+        query = self.result["query"]
+        # A custom tool's table has no query of Mango's behind it.
+        runnable = isinstance(query, dict) and "collection" in query
+        call = await cleared_call(self.setting, query) if runnable else None
+        if self.still_covered and (call is None or not self.result["truncated"]):
+            await in_thread(lambda: spool.add(stored_rows(self.result)))
+            spool.cut = spool.cut or self.result["truncated"]
+            return False
+        if call is None:
+            raise AccessDenied(WITHHELD, code="withheld")
+        async with _places, aclosing(fresh_rows(self.setting, call)) as batches:
+            async for batch, is_past_limit in batches:
+                await in_thread(spool.add, batch)
+                spool.cut = spool.cut or is_past_limit
+                if spool.cut:
+                    break
+        return True
+
+    def _about(self, spool: Spool, afresh: bool) -> list[tuple[str, str]]:
+        clock = self.setting.clock
+        read_at = clock.now if afresh else self.turn.finished_at or self.turn.created_at
+        about = [
+            ("Question", self.turn.question),
+            ("Source", self.turn.source.name),
+            ("Read at", read_at.astimezone(clock.zone).isoformat(timespec="seconds")),
+            ("Time zone", clock.time_zone),
+            ("Rows", f"{spool.count:,}"),
+        ]
+        if spool.cut:
+            about.append(("Warning", f"Cut: these are only the first {spool.count:,} rows."))
+        if not self.still_covered:
+            about.append(("Warning", "Your access has narrowed since the question was answered."))
+        elif not afresh:
+            about += [("Warning", warning) for warning in self.result["warnings"]]
+        return about
+
+    def _name(self, spool: Spool) -> str:
+        stem = slugify(self.turn.question, allow_unicode=True)[:60].strip("-") or "result"
+        extent = f"-first-{spool.count}-rows" if spool.cut else ""
+        return f"{stem}{extent}.{self.kind.extension}"
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """In Mango's home, because the system's temporary folder is often memory."""
+    parent = Path(settings.MANGO_HOME) / "exports"
+    parent.mkdir(mode=0o700, exist_ok=True)
+    for folder in parent.iterdir():
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > LEFT_BEHIND_SECONDS:
+                shutil.rmtree(folder)
+    with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as name:
+        yield Path(name)

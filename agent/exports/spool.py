@@ -1,0 +1,54 @@
+"""Rows kept on disk between reading them and writing the file, whose headings need them all."""
+
+import pickle
+import time
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+from agent import limits
+from agent.exports.columns import Columns, headings, value_at
+from mango.core.query import Document
+
+ROWS_BETWEEN_PAUSES = 25
+
+
+class Spool:
+    """`file` must be private to this process, as what it holds is unpickled."""
+
+    def __init__(self, file: IO[bytes], *, tabular: bool) -> None:
+        self._file = file
+        self._columns = Columns() if tabular else None
+        self._batches = 0
+        self.count = 0
+        self.cut = False
+
+    def add(self, rows: list[Document]) -> None:
+        """Sets `cut` on meeting a row for which there is no room."""
+        full = self._file.tell() >= limits.MAX_EXPORT_BYTES
+        kept = [] if full else rows[: limits.MAX_EXPORT_ROWS - self.count]
+        self.cut = self.cut or len(kept) < len(rows)
+        if self._columns is not None:
+            self._columns.learn(giving_way(kept))
+        pickle.dump(kept, self._file)
+        self._batches += 1
+        self.count += len(kept)
+
+    def rows(self) -> Iterator[Document]:
+        self._file.seek(0)
+        for _ in range(self._batches):
+            yield from giving_way(pickle.load(self._file))
+
+    def table(self) -> tuple[list[str], Iterator[list[Any]]]:
+        """The headings, and each row's values under them."""
+        assert self._columns is not None
+        paths = self._columns.paths()
+        values = ([value_at(row, path, spread) for path, spread in paths] for row in self.rows())
+        return headings([path for path, _ in paths]), values
+
+
+def giving_way(rows: Iterable[Any]) -> Iterator[Any]:
+    """Hands the interpreter over often: another thread would wait 5 ms for it after each query."""
+    for number, row in enumerate(rows):
+        if number % ROWS_BETWEEN_PAUSES == 0:
+            time.sleep(0)
+        yield row
