@@ -21,7 +21,9 @@ from agent.models import Source
 from agent.principal import Principal
 
 if TYPE_CHECKING:
+    from mango.core.embedder import Embedder
     from mango.memory import MemoryService
+    from mango.schema.annotations import Annotations
     from mango.tools import Tool
 
 
@@ -53,6 +55,12 @@ class MemoryProvider(Protocol):
 
     def suggestions(self, source: Source, principal: Principal, text: str, limit: int) -> list[str]:
         """Verified questions that this person may run, and that fit what they have typed."""
+
+    def embedder(self) -> "Embedder | None":
+        """Shared with the choice of collections, so that a question is embedded once."""
+
+    def annotations(self, source: Source) -> "Annotations":
+        """The catalogue's descriptions and synonyms, as they now stand."""
 
 
 def _build(dotted_name: str) -> Any:

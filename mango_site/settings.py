@@ -8,7 +8,17 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from mango_site.environment import database_from, email_from, load_env_file, log_level, names_in
+from mango_site.environment import (
+    database_from,
+    email_from,
+    load_env_file,
+    log_format,
+    log_level,
+    names_in,
+    redis_url,
+    switch,
+    whole_number,
+)
 from mango_site.home import open_home, remembered_url, stored_secret_key
 
 load_env_file()
@@ -30,7 +40,15 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *names_in("MANGO_ALLOWED_HOS
 if os.environ.get("MANGO_URL"):
     ALLOWED_HOSTS.append(_url.hostname)
     CSRF_TRUSTED_ORIGINS = [MANGO_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = os.environ.get("MANGO_URL", "").startswith("https:")
+_https = bool(os.environ.get("MANGO_URL")) and _url.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _https else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _https
+MANGO_BEHIND_PROXY = switch("MANGO_BEHIND_PROXY")
+MANGO_ALLOW_HTTP = switch("MANGO_ALLOW_HTTP")
+# Only a proxy's header can say that a request came by HTTPS. Probes come past the proxy.
+SECURE_SSL_REDIRECT = _https and MANGO_BEHIND_PROXY
+SECURE_REDIRECT_EXEMPT = [r"^api/v1/(health|ready)$", r"^metrics$"]
 # Browsers share cookies between ports, so Django's default name would clash with other sites.
 SESSION_COOKIE_NAME = "mango_session"
 
@@ -53,9 +71,11 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "mango_site.monitoring.requests.RequestRecordMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "mango_site.middleware.ContentSecurityPolicyMiddleware",
     "mango_site.middleware.StaticFilesMiddleware",
+    "mango_site.middleware.RefuseNulMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -93,19 +113,11 @@ STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
 
 DATABASES = {"default": database_from(MANGO_HOME)}
+# The most that one `mango serve` opens to PostgreSQL.
+MANGO_DATABASE_CONNECTIONS = whole_number("MANGO_DATABASE_CONNECTIONS") or 16
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-REDIS_URL = os.environ.get("REDIS_URL", "")
-CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
-if REDIS_URL:
-    CHANNEL_LAYERS["default"] = {
-        "BACKEND": "channels_redis.core.RedisChannelLayer",
-        # With redis-py's own timeout, an idle socket is dropped every five seconds.
-        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 30}]},
-    }
-    CACHES = {
-        "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
-    }
+REDIS_URL = redis_url()
 
 MANGO_ACCESS_PROVIDER = "accounts.provider.AccessProvider"
 MANGO_ACCESS_MIDDLEWARE = "accounts.middleware.AccessMiddleware"
@@ -151,13 +163,20 @@ UNFOLD: dict[str, Any] = {
         {"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}img/logo.svg"}
     ],
     "STYLES": [f"{STATIC_URL}css/admin.css"],
+    "SIDEBAR": {"navigation": "mango_site.monitoring.views.sidebar_links"},
 }
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "safe": {
+            "()": "mango_site.monitoring.logs.SafeFormatter",
+            "as_json": log_format() == "json",
+            "error_text": log_level() == "DEBUG",
+        }
+    },
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "safe"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         # Refused requests are logged with their path, and a sign-in link's path is a secret.
@@ -170,6 +189,14 @@ LOGGING = {
     },
 }
 
+MANGO_MEMORY_PROVIDER = "memory_admin.provider.MemoryProvider"
+MANGO_EMBEDDER = os.environ.get("MANGO_EMBEDDER", "")
+CHROMA_URL = os.environ.get("CHROMA_URL", "")
+
+MANGO_METRICS_TOKEN = os.environ.get("MANGO_METRICS_TOKEN", "")
+MANGO_KEEP_CONVERSATIONS_DAYS = whole_number("MANGO_KEEP_CONVERSATIONS_DAYS")
+MANGO_KEEP_AUDIT_DAYS = whole_number("MANGO_KEEP_AUDIT_DAYS")
+
 MANGO_LOCAL_URI = "mango_site.mongod.local_uri"
 MANGO_TOOLS = names_in("MANGO_TOOLS")
 MANGO_MIDDLEWARE = names_in("MANGO_MIDDLEWARE")
@@ -181,4 +208,13 @@ MANGO_TURN_SECONDS = 600.0
 MANGO_APPROVAL_SECONDS = 3600.0
 
 # Context managers that `mango serve` enters before it listens and leaves, last first, as it stops.
-MANGO_SERVICES: list[str] = ["agent.turns.service.serving_turns"]
+MANGO_SERVICES: list[str] = [
+    "mango_site.relay.relaying_wakeups",
+    "memory_admin.indexing.keeping_indexes",
+    "agent.turns.service.serving_turns",
+    "mango_site.jobs.serving_jobs",
+]
+
+# Queued once a day at this hour (UTC), or as soon after it as Mango runs.
+MANGO_NIGHTLY_HOUR = 3
+MANGO_NIGHTLY_JOBS = ["memory_admin.tasks.check_examples", "memory_admin.tasks.index_memory"]

@@ -1,10 +1,16 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from mango_site.monitoring import views as monitoring
+
 urlpatterns = [
     path("", include("agent.pages")),
     path("", include("accounts.urls")),
+    path("api/v1/memory/", include("memory_admin.urls")),
     path("api/v1/", include("agent.urls")),
+    path("api/v1/ready", monitoring.Ready.as_view(), name="ready"),
+    path("metrics", monitoring.metrics, name="metrics"),
+    path("admin/status/", admin.site.admin_view(monitoring.status_page), name="status"),
     path("admin/", admin.site.urls),
 ]
 

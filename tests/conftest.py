@@ -1,9 +1,11 @@
 """Fixtures for every test: a home of its own, and a real MongoDB for those that ask."""
 
+import os
 import shutil
 import uuid
 
 import pytest
+from django.conf import settings as django_settings
 from pymongo import MongoClient
 
 from mango_site.mongod import LocalMongod
@@ -20,6 +22,12 @@ def mango_home(tmp_path_factory, monkeypatch, settings):
     monkeypatch.delenv("DJANGO_SETTINGS_MODULE", raising=False)
     settings.MANGO_HOME = home
     return home
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_embedding_model():
+    """A test that needs an embedder configures one."""
+    os.environ["MANGO_EMBEDDER"] = django_settings.MANGO_EMBEDDER = "none"
 
 
 @pytest.fixture(scope="session")

@@ -40,6 +40,8 @@ class Runtime:
 
     def catch_up(self, source: Source) -> None:
         self.profiles.shown = shown_fields(source.pk)
+        if memory := plugins.memory_provider():
+            self.profiles.annotations = memory.annotations(source)
         with self._lock:
             if source.profile_version > self._version:
                 known = {profile.name: profile for profile in self.profiles.known()}
@@ -71,11 +73,13 @@ class Runtime:
             ExplainQueryTool(self.runner),
             VisualizeDataTool(),
         ]
+        memory = plugins.memory_provider()
         return MangoAgent(
             model,
             ToolRegistry([*tools, *plugins.custom("MANGO_TOOLS")]),
             self.runner,
             profiles=self.profiles,
+            embedder=memory.embedder() if memory else None,
             middlewares=[
                 self.guard,
                 plugins.access_middleware(),

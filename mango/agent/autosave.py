@@ -17,7 +17,7 @@ from mango.memory import MemoryEntry, MemoryService
 from mango.memory.entries import digest, query_key, question_key
 from mango.memory.records import MAX_TEXT
 from mango.memory.relative import plain_args, relative_as_asked
-from mango.memory.standalone import corrects, leans_back, stands_alone
+from mango.memory.standalone import corrects, dangles, stands_alone
 from mango.tools.memory import DELETE_LAST_MEMORY_ENTRY, SAVE_TEXT_MEMORY
 from mango.tools.queries import RUN_MQL
 
@@ -117,13 +117,13 @@ def _is_doubtful(result: ResultDict) -> bool:
 
 def _reading(tool_args: Document) -> str | None:
     reading = tool_args.get("question")
-    return reading.strip() if isinstance(reading, str) and not leans_back(reading) else None
+    return reading.strip() if isinstance(reading, str) and not dangles(reading) else None
 
 
 def _asked_whole(state: TurnState, setting: TurnSetting, args: Document) -> bool:
     """Whether the person's own words say all that the query does."""
     question, previous = state.question, setting.last_query
-    if SAVE_TEXT_MEMORY in state.tool_calls_made or leans_back(question):
+    if SAVE_TEXT_MEMORY in state.tool_calls_made or dangles(question):
         return False
     if not setting.past or question_key(question) == question_key(_said(setting.past[0])):
         return True
@@ -154,7 +154,7 @@ def _said(turn: PastTurn) -> str:
 def _corrected_question(past: Sequence[PastTurn]) -> str | None:
     """The question, worded to stand alone, whose answer is being put right."""
     for place, turn in reversed(list(enumerate(past))):
-        if (place == 0 and not leans_back(_said(turn))) or stands_alone(_said(turn)):
+        if (place == 0 and not dangles(_said(turn))) or stands_alone(_said(turn)):
             return _said(turn).strip()
         calls = [call for message in turn.messages for call in message.tool_calls]
         if readings := list(filter(None, (_reading(call.tool_args) for call in calls))):

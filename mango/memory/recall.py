@@ -20,7 +20,7 @@ from mango.memory.entries import (
 )
 from mango.memory.relative import END, START
 from mango.memory.service import MemoryService
-from mango.memory.sight import Sight, may_see
+from mango.memory.sight import Sight
 from mango.memory.ties import BY_COLLECTION, Usage, ties_of
 
 logger = logging.getLogger(__name__)
@@ -32,8 +32,6 @@ MAX_BY_COLLECTION = 5
 TIED_CHARACTERS = 6_000
 # How many more to ask for when some may be withheld.
 SPARES = 4
-
-may_run = may_see
 
 E = TypeVar("E", bound=Entry)
 

@@ -66,6 +66,8 @@ def relative_as_asked(question: str, args: Document, clock: Clock) -> Document |
 
 def relative_as_written(question: str, args: Document, clock: Clock) -> Document:
     """For a query written on some unknown day, which its dates give away. Raises `FrozenDates`."""
+    if not _MOVING.search(question):
+        return args
     moving = [p for p in find_periods(question, clock) if p.relative and _MOVING.search(p.text)]
     if not moving:
         return args

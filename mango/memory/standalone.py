@@ -15,6 +15,9 @@ _POINTS_BACK = re.compile(
     r"(?! (?:year|quarter|month|week|morning|evening|afternoon)\b)"
     r"|(?:of|for|in|from|during) that)\b"
 )
+_DANGLES = re.compile(
+    r"(?i)^\W*(?:and|but|same|what about|how about)\b|\bof (?:those|these|them)\b|\bthose\W*$"
+)
 _OPENS = re.compile(
     r"(?i)^\W*(?:please |can you |could you )*(?:how|what|which|who|whose|when|where|is|are|do|does"
     r"|did|list|show|count|give|find|get|tell|name|compare|top|total|average|number)\b"
@@ -25,6 +28,11 @@ _CORRECTS = re.compile(
     r"(?:wrong|incorrect|not (?:right|correct)|a mistake)\b"
     r"|\b(?:isn|wasn|can)['’]?t (?:be )?(?:right|correct)\b|\byou(?:['’]re| are| got it) wrong\b"
 )
+
+
+def dangles(question: str) -> bool:
+    """Whether it plainly needs something said before, even as a conversation's first words."""
+    return bool(_DANGLES.search(question)) or corrects(question)
 
 
 def leans_back(question: str) -> bool:

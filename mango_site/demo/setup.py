@@ -11,6 +11,7 @@ from agent.models import Source
 from agent.sources.manage import ensure_local_source, refresh_source
 from mango_site.demo.shop import load_shop
 from mango_site.mongod import local_uri
+from memory_admin.transfer import load_file
 
 NAME = "demo"
 ACCESS_FILE = Path(__file__).with_name("access.yaml")
@@ -25,19 +26,20 @@ def start_demo(report: Callable[[str], None]) -> None:
     report("Starting the demo database...")
     now = timezone.now()
     reloaded = load_shop(local_uri(NAME), NAME, now)
-    furnished = settings.MANGO_HOME / "demo-furnished"
+    unfurnished = settings.MANGO_HOME / "demo-unfurnished"
     source = Source.objects.filter(name=NAME).first()
     if source is None:
-        furnished.unlink(missing_ok=True)
+        unfurnished.touch()
         ensure_local_source(NAME)
     elif reloaded or source.profiled_at is None or source.profiled_at.date() < now.date():
         refresh_source(source)
     # Only once, so that what was changed in the admin since then stays changed.
-    if not furnished.exists():
+    if unfurnished.exists():
         _furnish()
-        furnished.touch()
+        unfurnished.unlink()
 
 
 def _furnish() -> None:
     Source.objects.filter(name=NAME).update(description="A made-up shop for outdoor gear.")
     apply_access(ACCESS_FILE.read_text(encoding="utf-8"))
+    load_file(None, Source.objects.get(name=NAME), MEMORY_FILE.read_bytes())

@@ -1,0 +1,113 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from mango.memory.records import MAX_TEXT
+from memory_admin.models import Example, Note
+from memory_admin.models.base import lines_of
+
+
+def text(help_text: str, **options: Any) -> serializers.CharField:
+    options = {"required": False, "allow_null": True, "allow_blank": True, **options}
+    return serializers.CharField(max_length=MAX_TEXT, help_text=help_text, **options)
+
+
+def texts(help_text: str) -> serializers.ListField:
+    child = serializers.CharField(max_length=MAX_TEXT)
+    return serializers.ListField(child=child, required=False, max_length=100, help_text=help_text)
+
+
+class Lines(serializers.ListField):
+    child = serializers.CharField()
+
+    def to_representation(self, data: Any) -> list[Any]:
+        return list(lines_of(data))
+
+
+class InSourceSerializer(serializers.Serializer[Any]):
+    source = text("May be left out when there is only one.")  # type: ignore[assignment]
+
+
+class LoadOptionsSerializer(InSourceSerializer):
+    replace = serializers.BooleanField(default=False, help_text="Overrule verified examples.")
+
+
+class TrainSerializer(LoadOptionsSerializer):
+    question = serializers.CharField(max_length=MAX_TEXT)
+    tool_name = serializers.CharField(default="run_mql")
+    tool_args = serializers.DictField(help_text="The arguments of run_mql.")
+    result_summary = text("For stewards. The model never sees it.")
+    phrasings = texts("Other wordings of the question.")
+
+
+class ImportedSerializer(serializers.Serializer[Any]):
+    imported = serializers.IntegerField()
+    warnings = texts("Entries that wait for review, and why. Absent if there are none.")
+
+
+class ExportSerializer(serializers.Serializer[Any]):
+    version = serializers.IntegerField()
+    count = serializers.IntegerField()
+    entries = serializers.ListField(child=serializers.DictField())
+
+
+class FilterSerializer(serializers.Serializer[Any]):
+    source = text("Only this source's.")  # type: ignore[assignment]
+    collection = text("Only those about this collection.")
+    search = text("Only those that contain this text.")
+
+
+class ExampleFilterSerializer(FilterSerializer):
+    status = serializers.ChoiceField(Example.Status.values, required=False)
+
+
+class NoteFilterSerializer(FilterSerializer):
+    status = serializers.ChoiceField(Note.Status.values, required=False)
+
+
+class ExampleSerializer(serializers.ModelSerializer[Example]):
+    source = serializers.CharField(source="source.name")  # type: ignore[assignment]
+    tool_args = serializers.DictField()
+    phrasings = Lines()
+    broken = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Example
+        fields = (
+            *("id", "source", "question", "tool_args", "status", "phrasings", "repeats", "uses"),
+            *("thumbs_up", "thumbs_down", "review_requests", "broken", "verified_by", "created_at"),
+        )
+
+    def get_broken(self, example: Example) -> bool:
+        return example.broken_at is not None
+
+
+class RejectSerializer(serializers.Serializer[Any]):
+    note = text("Shown to the people who asked.")
+
+
+class PromoteSerializer(RejectSerializer):
+    question = text("A corrected question.", allow_blank=False)
+    tool_args = serializers.DictField(required=False, help_text="A corrected query.")
+    phrasings = texts("Other wordings of the question.")
+    replace = serializers.BooleanField(default=False, help_text="Reject a conflicting example.")
+
+
+class NoteSerializer(serializers.ModelSerializer[Note]):
+    source = serializers.CharField(source="source.name")  # type: ignore[assignment]
+    terms = Lines()
+
+    class Meta:
+        model = Note
+        fields = ("id", "source", "text", "status", "terms", "collection", "field", "uses")
+
+
+class NoteChangeSerializer(serializers.Serializer[Any]):
+    terms = texts("The note comes along when a question says one of these.")
+    collection = text("The note comes along when this is used.")
+    field = text("A dotted path in that collection.")
+    text = serializers.CharField(max_length=MAX_TEXT, required=False)
+
+
+class NewNoteSerializer(NoteChangeSerializer, InSourceSerializer):
+    text = serializers.CharField(max_length=MAX_TEXT)

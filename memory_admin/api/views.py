@@ -1,0 +1,190 @@
+"""Stewards' routes. Curation checks permission and access, as it does for the admin."""
+
+from typing import IO, Any
+from uuid import UUID
+
+from rest_framework.parsers import BaseParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent.access import find_source
+from agent.api.base import Pages, View
+from agent.api.requests import checked
+from agent.errors import InvalidRequest, NotFound
+from mango.core import ejson
+from mango.core.errors import AccessDenied
+from mango.memory.records import InvalidEntries
+from memory_admin import curation, transfer
+from memory_admin.api import serializers as shapes
+from memory_admin.models import Example, Note
+
+MAX_IMPORT_BYTES = 100_000_000
+
+
+class Newest(Pages):
+    ordering = ("-created_at", "pk")
+
+
+class FileParser(BaseParser):
+    """The body as it came, which the one reader of memory files then takes apart."""
+
+    media_type = "*/*"
+
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
+        if len(body := stream.read(MAX_IMPORT_BYTES + 1)) > MAX_IMPORT_BYTES:
+            message = f"Send at most {MAX_IMPORT_BYTES:,} bytes, or use 'mango train'."
+            raise InvalidRequest(message, code="too_large")
+        return {"body": body}
+
+
+class MemoryView(View):
+    model: type[Example] | type[Note] = Example
+
+    def visible(self, **conditions: Any) -> Any:
+        if not self.request.user.has_perm(f"memory_admin.view_{self.model._meta.model_name}"):
+            raise AccessDenied(
+                "You may not curate memory. Ask an administrator for the permission."
+            )
+        rows = self.model.objects.filter(**conditions).visible_to(self.request.user)
+        return rows.select_related("source").defer("vector")
+
+    def find(self, id: str) -> Any:
+        try:
+            return self.visible(pk=UUID(id)).get()
+        except (ValueError, self.model.DoesNotExist):
+            raise NotFound("There is no such entry.") from None
+
+    def page(self, given: dict[str, Any], searched: str) -> Response:
+        conditions = {name: given[name] for name in ("status", "collection") if given.get(name)}
+        if given.get("source"):
+            conditions["source"] = find_source(self.user_id, given["source"])
+        if given.get("search"):
+            conditions[f"{searched}__icontains"] = given["search"]
+        page = self.paginate_queryset(self.visible(**conditions))
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+    def load(self, given: dict[str, Any], data: bytes) -> Response:
+        source = find_source(self.user_id, given.get("source"))
+        curation.steward(self.user_id, source, "add_example")
+        try:
+            loaded = transfer.load_file(self.user_id, source, data, replace=given["replace"])
+        except InvalidEntries as error:
+            raise InvalidRequest(error.message, code=error.code) from None
+        warned = {"warnings": loaded.warnings} if loaded.warnings else {}
+        return Response({"imported": loaded.imported, **warned})
+
+
+class Train(MemoryView):
+    """Add one verified example, once its query has run."""
+
+    serializer_class = shapes.TrainSerializer
+
+    def post(self, request: Request) -> Response:
+        given = checked(shapes.TrainSerializer, request.data)
+        return self.load(given, ejson.dumps([given]).encode(errors="replace"))
+
+
+class Import(MemoryView):
+    """Load a list of entries, an export, JSON Lines or CSV: all of it or none."""
+
+    serializer_class = shapes.ImportedSerializer
+    parser_classes = [FileParser]  # type: ignore[list-item]
+
+    def post(self, request: Request) -> Response:
+        given = checked(shapes.LoadOptionsSerializer, request.query_params)
+        return self.load(given, request.data.get("body", b""))
+
+
+class Export(MemoryView):
+    """Every entry that the caller may see, with its review status."""
+
+    serializer_class = shapes.ExportSerializer
+
+    def get(self, request: Request) -> Response:
+        name = checked(shapes.InSourceSerializer, request.query_params).get("source")
+        return Response(transfer.export_source(self.user_id, find_source(self.user_id, name)))
+
+
+class Examples(MemoryView):
+    """The examples that the caller may see, newest first."""
+
+    serializer_class = shapes.ExampleSerializer
+    pagination_class = Newest
+
+    def get(self, request: Request) -> Response:
+        return self.page(checked(shapes.ExampleFilterSerializer, request.query_params), "question")
+
+
+class OneExample(MemoryView):
+    serializer_class = shapes.ExampleSerializer
+
+    def get(self, request: Request, id: str) -> Response:
+        return Response(self.get_serializer(self.find(id)).data)
+
+
+class Promote(MemoryView):
+    """Verify an example, with any corrections, once its query has run."""
+
+    serializer_class = shapes.ExampleSerializer
+
+    def post(self, request: Request, id: str) -> Response:
+        example, given = self.find(id), checked(shapes.PromoteSerializer, request.data)
+        return Response(self.get_serializer(curation.promote(self.user_id, example, **given)).data)
+
+
+class Reject(MemoryView):
+    """Reject an example, so that its query is not saved for that question again."""
+
+    serializer_class = shapes.ExampleSerializer
+
+    def post(self, request: Request, id: str) -> Response:
+        example, given = self.find(id), checked(shapes.RejectSerializer, request.data)
+        return Response(self.get_serializer(curation.reject(self.user_id, example, **given)).data)
+
+
+class NoteView(MemoryView):
+    model = Note
+    serializer_class = shapes.NoteSerializer
+
+    def saved(self, note: Note, given: dict[str, Any], status: int = 200) -> Response:
+        for name, value in given.items():
+            setattr(note, name, "\n".join(value) if name == "terms" else value)
+        return Response(self.get_serializer(curation.save_note(self.user_id, note)).data, status)
+
+
+class Notes(NoteView):
+    """List the notes that the caller may see, or add an approved one."""
+
+    pagination_class = Newest
+
+    def get(self, request: Request) -> Response:
+        return self.page(checked(shapes.NoteFilterSerializer, request.query_params), "text")
+
+    def post(self, request: Request) -> Response:
+        given = checked(shapes.NewNoteSerializer, request.data)
+        note = Note(source=find_source(self.user_id, given.pop("source", None)))
+        return self.saved(note, given, 201)
+
+
+class OneNote(NoteView):
+    def get(self, request: Request, id: str) -> Response:
+        return Response(self.get_serializer(self.find(id)).data)
+
+    def patch(self, request: Request, id: str) -> Response:
+        return self.saved(self.find(id), checked(shapes.NoteChangeSerializer, request.data))
+
+
+class ApproveNote(NoteView):
+    """Share a note with everyone whose access allows it."""
+
+    def post(self, request: Request, id: str) -> Response:
+        return Response(
+            self.get_serializer(curation.approve_note(self.user_id, self.find(id))).data
+        )
+
+
+class RetireNote(NoteView):
+    """Stop using a note."""
+
+    def post(self, request: Request, id: str) -> Response:
+        return Response(self.get_serializer(curation.retire_note(self.user_id, self.find(id))).data)

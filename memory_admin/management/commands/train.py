@@ -1,0 +1,63 @@
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from agent.access import find_source
+from agent.management.progress import profiling_progress
+from agent.sources.manage import ensure_configured_source
+from mango.core.embedder import EmbedderUnavailable
+from memory_admin.indexing import reindex
+from memory_admin.transfer import load_file
+
+# The server embeds the rest in the background. Keywords find them meanwhile.
+EMBEDDED_HERE = 2_000
+REPORT_SECONDS = 1.0
+
+
+class Command(BaseCommand):
+    help = "Load examples and notes from JSON Lines, CSV or an export."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--file", required=True, help="a path, or - for standard input")
+        parser.add_argument("--source", help="may be left out when there is only one")
+        parser.add_argument(
+            "--replace", action="store_true", help="let the file overrule verified examples"
+        )
+
+    def handle(self, *args: Any, file: str, replace: bool, **options: Any) -> None:
+        try:
+            data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        except OSError as error:
+            raise CommandError(f"{file} cannot be read: {error.strerror}.") from None
+        with profiling_progress(self.stderr) as progress:
+            ensure_configured_source(progress)
+        source = find_source(None, options["source"])
+        loaded = load_file(None, source, data, replace=replace, progress=self._report("Checked"))
+        for warning in loaded.warnings:
+            self.stderr.write(f"Warning: {warning}", str)
+        self.stdout.write(
+            f"Loaded {loaded.imported:,} {'entry' if loaded.imported == 1 else 'entries'} into "
+            f"{source.name}: {loaded.imported - loaded.unchanged:,} new or changed, "
+            f"{loaded.unchanged:,} there already."
+        )
+        self.stdout.flush()
+        try:
+            reindex(source, self._report("Embedded"), most=EMBEDDED_HERE)
+        except EmbedderUnavailable as error:
+            self.stderr.write(f"Warning: {error.message}", str)
+
+    def _report(self, verb: str) -> Callable[[int, int], None]:
+        last = time.monotonic()
+
+        def report(done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last > REPORT_SECONDS or done == total >= EMBEDDED_HERE // 4:
+                last = time.monotonic()
+                self.stderr.write(f"{verb} {done:,} of {total:,} entries", str)
+
+        return report

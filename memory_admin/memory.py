@@ -1,0 +1,145 @@
+"""One person's memory of one source, kept in the Django database."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from django.db import transaction
+from django.db.models import Q
+
+from agent.models import Source
+from agent.orm import in_orm
+from agent.principal import Principal
+from mango.core.background import in_thread
+from mango.memory import MemoryEntry, MemoryService, TextMemoryEntry, TrainingEntry
+from mango.memory.asker import Asker
+from mango.memory.entries import Entry, note_key
+from mango.memory.records import entries_from
+from memory_admin import feedback, transfer
+from memory_admin.models import Authorship, Example, MemoryState, Note
+from memory_admin.shelves import Author, private_shelf, shared_shelf
+
+Private = TypeVar("Private", MemoryEntry, TextMemoryEntry)
+
+# So that a note in a file, which has no author, is not taken for the operator's own.
+_NO_LIMITS = "all"
+
+
+class SiteMemory(MemoryService):
+    """Make it in sync code. It gives out no one else's private entries."""
+
+    def __init__(self, source: Source, principal: Principal) -> None:
+        self._source = source
+        self._principal = principal
+        self._state = MemoryState.of(source.pk)
+        self._access = Asker.of(None, principal.policy).access
+
+    @property
+    def _author(self) -> Author:
+        return Author(self._principal.user_id, self._access or _NO_LIMITS)
+
+    def for_asker(self, asker: Asker) -> "SiteMemory":
+        # A middleware may have narrowed the turn's Policy further than the person's grants.
+        self._access = asker.access
+        return self
+
+    async def store(self, entry: MemoryEntry) -> str:
+        return await in_orm(self._store, entry)
+
+    async def retrieve(self, question: str, top_k: int = 3) -> list[MemoryEntry]:
+        found = await private_shelf(self._state, self._author).search(question, top_k)
+        return self._own(cast(list[MemoryEntry], found))
+
+    async def save_text(self, content: str) -> str:
+        return await in_orm(self._save_text, content)
+
+    async def search_text(self, query: str, top_k: int = 3) -> list[TextMemoryEntry]:
+        shelf = shared_shelf(self._state, "notes")
+        found = await shelf.search(query, top_k, owners={None, str(self._author)})
+        return self._own(cast(list[TextMemoryEntry], found))
+
+    async def get_tied_notes(self, keys: Collection[str]) -> list[TextMemoryEntry]:
+        found = await shared_shelf(self._state, "notes").tied(keys, {None, str(self._author)})
+        return self._own(cast(list[TextMemoryEntry], found))
+
+    async def get_training_entries(self, question: str, top_k: int = 3) -> list[TrainingEntry]:
+        found = await shared_shelf(self._state, "verified").search(question, top_k)
+        return cast(list[TrainingEntry], found)
+
+    async def delete(self, id: str) -> None:
+        await self.take_back(id)
+
+    async def take_back(self, id: str) -> bool:
+        return await in_orm(self._take_back, id)
+
+    async def train(self, entry: TrainingEntry) -> None:
+        await self.import_all([entry])
+
+    async def import_all(self, entries: Iterable[Mapping[str, Any] | Entry]) -> int:
+        placed = [(f"entry {n}", entry) for n, entry in enumerate(entries_from(entries), 1)]
+        loaded = await in_thread(transfer.load, self._principal.user_id, self._source, placed)
+        return loaded.imported
+
+    async def export_all(self) -> list[dict[str, Any]]:
+        export = await in_thread(transfer.export_source, self._principal.user_id, self._source)
+        return list(export["entries"])
+
+    def _own(self, entries: Sequence[Private]) -> list[Private]:
+        return [replace(entry, access=self._access) for entry in entries]
+
+    def _store(self, entry: MemoryEntry) -> str:
+        new = Example(source=self._source, question=entry.question)
+        new.tool_args = entry.tool_args
+        new.derive()
+        with transaction.atomic():
+            MemoryState.advance(self._source.pk)
+            known = self._known(new)
+            example = known or new
+            if example.query_key != new.query_key:
+                return str(example.pk)
+            example.repeats += known is not None
+            example.save()
+            if example.status == Example.Status.PENDING:
+                author = self._author
+                Authorship.objects.get_or_create(
+                    example=example, user_id=author.user_id, access=author.access
+                )
+            if self._principal.turn_id:
+                feedback.link(self._principal.turn_id, example)
+        return str(example.pk)
+
+    def _known(self, new: Example) -> Example | None:
+        """The same example, or else one that a steward's decision has settled it by."""
+        same_words = Example.objects.filter(topic_key=new.topic_key, source=self._source)
+        settling = Q(status=Example.Status.REJECTED, query_key=new.query_key) | Q(
+            status=Example.Status.VERIFIED, question_key=new.question_key, broken_at=None
+        )
+        found = same_words.filter(Q(content_key=new.content_key) | settling)
+        return max(found, key=lambda example: example.content_key == new.content_key, default=None)
+
+    def _take_back(self, id: str) -> bool:
+        user_id = self._principal.user_id
+        with transaction.atomic():
+            MemoryState.advance(self._source.pk)
+            pending = Example.objects.filter(status=Example.Status.PENDING, source=self._source)
+            example = pending.filter(pk=id).first()
+            if example is None or not example.authors.filter(user=user_id).delete()[0]:
+                return False
+            if example.authors.exists() or example.review_requests or example.revisions.exists():
+                example.save()
+            else:
+                example.delete()
+        return True
+
+    def _save_text(self, content: str) -> str:
+        author = self._author
+        own = Q(status=Note.Status.PENDING, author=author.user_id, access=author.access)
+        same = Note.objects.filter(source=self._source, content_key=note_key(content))
+        note = same.filter(own | Q(status=Note.Status.VERIFIED)).first() or Note.objects.create(
+            source=self._source,
+            text=content.strip(),
+            status=Note.Status.PENDING,
+            author_id=author.user_id,
+            access=author.access,
+        )
+        return str(note.pk)

@@ -1,0 +1,37 @@
+"""What memory does when a turn ends, gets feedback, or a person or a source is deleted."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models.signals import post_delete, pre_delete
+from django.dispatch import receiver
+
+from agent.models import Source, Turn
+from agent.signals import feedback_given, turn_finished
+from memory_admin import feedback
+from memory_admin.models import Authorship, Example, Note
+from memory_admin.shelves import forget_shelves
+
+
+@receiver(turn_finished)
+def count_uses(turn: Turn, **kwargs: Any) -> None:
+    feedback.count_uses(turn)
+
+
+@receiver(feedback_given)
+def take_feedback(turn: Turn, **kwargs: Any) -> None:
+    feedback.take_feedback(turn)
+
+
+@receiver(pre_delete, sender=settings.AUTH_USER_MODEL)
+def remove_private_memory(instance: Any, **kwargs: Any) -> None:
+    Note.objects.filter(author=instance, status=Note.Status.PENDING).delete()
+    others = Authorship.objects.exclude(user=instance).values("example")
+    pending = Example.objects.filter(status=Example.Status.PENDING).exclude(pk__in=others)
+    pending.filter(authors__user=instance).delete()
+    pending.filter(links__turn__owner=instance, revisions=None).delete()
+
+
+@receiver(post_delete, sender=Source)
+def close_shelves(instance: Source, **kwargs: Any) -> None:
+    forget_shelves(instance.pk)

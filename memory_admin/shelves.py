@@ -1,0 +1,116 @@
+"""Each source's searchable layers, kept by this process in step with the database."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from agent.orm import in_orm
+from mango.memory.shelf import Row, Shelf, StoredVector
+from memory_admin.embedding import site_embedder
+from memory_admin.models import Authorship, Example, MemoryState, Note
+
+Layer: TypeAlias = Literal["verified", "saved", "notes"]
+
+SHARED_LAYERS: tuple[Layer, ...] = ("verified", "notes")
+OPEN_PRIVATE_SHELVES = 500
+SAVED_PER_PERSON = 500
+
+
+@dataclass(frozen=True)
+class Author:
+    """A person, under one Policy. Without a `user_id`, the operator."""
+
+    user_id: int | None
+    access: str
+
+    def __str__(self) -> str:
+        return f"{self.user_id}:{self.access}"
+
+
+@dataclass(frozen=True)
+class DatabaseLedger:
+    source_id: int
+    layer: Layer
+    author: Author | None = None
+
+    def changes(self, since: int) -> Iterator[Row]:
+        rows = self._rows().filter(source=self.source_id, version__gt=since)
+        if self.author is not None:
+            newest = list(rows.order_by("-version")[:SAVED_PER_PERSON])
+            return map(self._row, reversed(newest))
+        if self.layer == "verified" and not since:
+            rows = rows.filter(status=Example.Status.VERIFIED)
+        return map(self._row, rows.order_by("version").iterator())
+
+    def current(self, ids: Sequence[str]) -> Iterator[Row]:
+        # Without the source in the filter, so that SQLite is sure to use the primary key.
+        rows = self._rows().filter(pk__in=ids)
+        return (self._row(row) for row in rows if row.source_id == self.source_id)
+
+    def keep_vectors(self, vectors: dict[str, StoredVector]) -> None:
+        model = Note if self.layer == "notes" else Example
+        with transaction.atomic():
+            for id, made in vectors.items():
+                model.objects.filter(pk=id).update(
+                    embedder=made.embedder, embedded_key=made.text_key, vector=made.data
+                )
+
+    def _rows(self) -> QuerySet[Any]:
+        if self.layer == "notes":
+            return Note.objects.all()
+        if self.author is None:
+            return Example.objects.all()
+        own = Authorship.objects.filter(user=self.author.user_id, access=self.author.access)
+        return Example.objects.filter(pk__in=own.values("example"))
+
+    def _row(self, row: Example | Note) -> Row:
+        owner = None
+        if isinstance(row, Note):
+            belongs = row.status != Note.Status.RETIRED
+            if row.status == Note.Status.PENDING:
+                owner = str(Author(row.author_id, row.access))
+        elif self.layer == "verified":
+            belongs = row.status == Example.Status.VERIFIED and row.broken_at is None
+        else:
+            belongs = row.status == Example.Status.PENDING and not row.thumbs_down
+        vector = StoredVector(row.embedder, row.embedded_key, bytes(row.vector))
+        entry = row.to_entry() if belongs else None
+        return Row(id=str(row.pk), version=row.version, entry=entry, vector=vector, owner=owner)
+
+
+_lock = threading.Lock()
+_shared: dict[tuple[int, Layer], tuple[object, Shelf]] = {}
+_private: OrderedDict[tuple[object, ...], Shelf] = OrderedDict()
+
+
+def shared_shelf(state: MemoryState, layer: Layer) -> Shelf:
+    embedder, key = site_embedder(), (state.source_id, layer)
+    with _lock:
+        if key not in _shared or _shared[key][0] != (state.token, embedder):
+            shelf = Shelf(DatabaseLedger(state.source_id, layer), embedder, blocking=in_orm)
+            _shared[key] = ((state.token, embedder), shelf)
+        return _shared[key][1]
+
+
+def private_shelf(state: MemoryState, author: Author) -> Shelf:
+    embedder = site_embedder()
+    key = (state.token, embedder, author)
+    with _lock:
+        if key not in _private:
+            ledger = DatabaseLedger(state.source_id, "saved", author)
+            _private[key] = Shelf(ledger, embedder, blocking=in_orm)
+        _private.move_to_end(key)
+        if len(_private) > OPEN_PRIVATE_SHELVES:
+            _private.popitem(last=False)
+        return _private[key]
+
+
+def forget_shelves(source_id: int) -> None:
+    with _lock:
+        for layer in SHARED_LAYERS:
+            _shared.pop((source_id, layer), None)

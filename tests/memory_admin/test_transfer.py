@@ -1,0 +1,144 @@
+# ruff: noqa: F811
+import json
+import shutil
+
+import httpx
+import pytest
+
+from agent.access import load_principal
+from agent.sources.manage import add_source
+from mango.core.background import run_sync
+from memory_admin import indexing, transfer
+from memory_admin.memory import SiteMemory
+from memory_admin.models import Example, Note, Revision
+from memory_admin.shelves import forget_shelves
+from tests.agent.cast import refusal
+from tests.support import depot
+from tests.support.depot import CODES, count, example, note
+from tests.support.stewardship import ana, curator, enrol, listed, load, source  # noqa: F401
+
+COLLECTED = example("How many orders were collected?", count(state=5))
+
+
+def test_one_bad_entry_loads_nothing_and_each_is_named(curator):
+    writes = {"operation": "aggregate", "collection": "orders", "pipeline": [{"$out": "x"}]}
+    bad = [count("odrers"), count(staet=1), writes]
+    reply = load(
+        curator,
+        COLLECTED,
+        *(example("Q?", args) for args in bad),
+        COLLECTED | {"tool_name": "x"},
+        7,
+    )
+    assert refusal(reply) == (400, "invalid_entries")
+    assert [line[:9] for line in reply.json()["error"]["message"].split("\n")[1:]] == [
+        f"  entry {number}" for number in range(2, 7)
+    ]
+    assert not Example.objects.exists()
+
+
+def test_twice_changes_nothing_and_an_export_keeps_each_status(curator, database_uri, source):
+    entries = [
+        COLLECTED | {"phrasings": ["Count pickups"], "slots": [{"name": "state"}]},
+        example("Lost?", count(state=2), type="tool"),
+        example("Packed?", count(state=2), type="tool", status="rejected"),
+        note(CODES),
+        note("Unsure.", verified=False),
+    ]
+    assert load(curator, *entries).json() == {"imported": 5}
+    export = curator.get("memory/export").json()
+    assert load(curator, *entries).json() == curator.post("memory/import", export).json()
+    assert (curator.get("memory/export").json(), Revision.objects.count()) == (export, 5)
+    other = add_source("other", database_uri)
+    transfer.load_file(None, other, json.dumps(export).encode())
+    assert transfer.export_source(None, other) == export
+
+
+def test_contradictions_wait_for_review_unless_they_replace(curator):
+    rival = COLLECTED | {"tool_args": count(state=2)}
+    assert len(load(curator, COLLECTED, rival).json()["warnings"]) == 2
+    assert not Example.objects.filter(status="verified").exists()
+    assert curator.post("memory/train", COLLECTED).json() == {"imported": 1}
+    assert "conflicts" in curator.post("memory/train", rival).json()["warnings"][0]
+    load(curator, rival, query="?replace=true")
+    assert Example.objects.get(status="verified").tool_args == count(state=2)
+
+
+def test_fixed_dates_are_tied_to_their_period_or_held_back(curator):
+    month = example("Orders last month", count(placed={"$gte": "2024-02-01", "$lt": "2024-03-01"}))
+    odd = example("Orders last week", count(placed={"$gte": "2024-02-01", "$lt": "2024-02-03"}))
+    assert "entry 2 waits for review" in load(curator, month, odd).json()["warnings"][0]
+    assert "$periodEnd" in Example.objects.get(status="verified").query_text
+
+
+def test_a_load_that_dies_while_writing_leaves_nothing(source, monkeypatch):
+    def die(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Revision.objects, "bulk_create", die)
+    with pytest.raises(KeyboardInterrupt):
+        transfer.load_file(None, source, json.dumps([COLLECTED, note(CODES)]).encode())
+    assert not Example.objects.exists() and not Note.objects.exists()
+
+
+def test_askers_may_not_read_or_load_memory(ana):
+    replies = [ana.get("memory/export"), ana.get("memory/examples"), load(ana, COLLECTED)]
+    assert {reply.status_code for reply in replies} == {403}
+
+
+def test_lists_come_in_pages(curator):
+    load(curator, *(example(f"Over {n}?", count(total={"$gt": n})) for n in range(3)))
+    first = curator.get("memory/examples?limit=2").json()
+    rest = curator.client.get(first["next"]).json()
+    assert [e["question"] for e in first["results"] + rest["results"]] == [
+        "Over 2?",
+        "Over 1?",
+        "Over 0?",
+    ]
+
+
+def test_the_index_is_rebuilt_and_follows_the_embedder(source, settings, mango_home):
+    def recalled():
+        memory = SiteMemory(source, load_principal(None, source))
+        return [entry.question for entry in run_sync(memory.get_training_entries("parcels"))]
+
+    transfer.load_file(None, source, json.dumps(example("Count orders", count())).encode())
+    assert (recalled(), indexing.status().index) == ([], "keywords")
+    for name, embedder in (
+        ("words", "WordEmbedder"),
+        ("words", "WordEmbedder"),
+        ("wider", "wider"),
+    ):
+        settings.MANGO_EMBEDDER = f"tests.support.embedders.{embedder}"
+        forget_shelves(source.pk)
+        indexer = indexing.Indexer()
+        while indexer.step():
+            pass
+        assert (mango_home / "chroma").exists() and indexer.problem is None
+        assert (recalled(), Example.objects.get().embedder) == (["Count orders"], name)
+        indexer.close()
+        shutil.rmtree(mango_home / "chroma")
+        assert recalled() == ["Count orders"]
+
+
+def test_training_beside_the_server_is_used_on_the_next_question(
+    installation, serve, database, model, tmp_path
+):
+    depot.fill(database)
+    server = serve()
+    headers = {"Authorization": f"Bearer {installation.run('token', 'admin').stdout.strip()}"}
+
+    def answered_by():
+        body = {"question": COLLECTED["question"]}
+        return httpx.post(
+            f"{server.url}/api/v1/ask", json=body, headers=headers, timeout=60
+        ).json()["answered_by"]
+
+    model.play("I would have to look.")
+    assert answered_by() == "model"
+    file = tmp_path / "memory.jsonl"
+    file.write_text(json.dumps(COLLECTED), encoding="utf-16")
+    installation.run("train", "--file", file)
+    assert answered_by() == "verified"
+    installation.run("export", "--output", file)
+    assert json.loads(file.read_text())["count"] == 1
