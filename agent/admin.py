@@ -21,16 +21,18 @@ from unfold.admin import ModelAdmin, TabularInline
 from unfold.decorators import display
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
 
+from agent.jobs import admin as job_admin
 from agent.language_model import calls_tools, configured_model
 from agent.models import Conversation, HiddenField, Source
 from agent.sources import manage
 from agent.sources.runtime import source_uri
+from agent.tasks import profile_source
 from agent.turns.supervisor import supervisor
 from mango.core.errors import MangoError
 
 # The admin handles a form inside a transaction, which on SQLite would hold up every other writer
 # for as long as MongoDB took. So a new connection string is tried first, and its outcome kept here.
-_tried: ContextVar[manage.Survey | MangoError | None] = ContextVar("tried_uri", default=None)
+_tried: ContextVar[manage.Connection | MangoError | None] = ContextVar("tried_uri", default=None)
 
 
 class SourceForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -67,6 +69,16 @@ class HiddenFieldInline(TabularInline):  # type: ignore[misc]
 
 @admin.register(Source)
 class SourceAdmin(ModelAdmin):  # type: ignore[misc]
+    icon = "database"
+    blurb = "The databases that people ask about."
+    more_pages = [
+        (
+            "Language model",
+            "admin:agent_source_model",
+            "neurology",
+            "See which is configured, and test it.",
+        )
+    ]
     form = SourceForm
     inlines = [HiddenFieldInline]
     list_display = ["name", "description", "collections", "account", "private_mode", "profiled_at"]
@@ -104,10 +116,10 @@ class SourceAdmin(ModelAdmin):  # type: ignore[misc]
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
     ) -> HttpResponse:
         allowed = self.has_change_permission if object_id else self.has_add_permission
-        tried: manage.Survey | MangoError | None = None
+        tried: manage.Connection | MangoError | None = None
         if (uri := request.POST.get("uri", "").strip()) and allowed(request):
             try:
-                tried = manage.survey(uri)
+                tried = manage.check_connection(uri)
             except MangoError as error:
                 tried = error
         token = _tried.set(tried)
@@ -119,9 +131,19 @@ class SourceAdmin(ModelAdmin):  # type: ignore[misc]
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        if isinstance(found := _tried.get(), manage.Survey):
-            form.instance.set_uri(form.cleaned_data["uri"])
-            self._report(request, manage.save_surveyed(form.instance, found))
+        if isinstance(found := _tried.get(), manage.Connection):
+            manage.point_at(form.instance, form.cleaned_data["uri"], found)
+            self._profile(request, form.instance)
+            if found.can_write:
+                messages.warning(request, manage.CAN_WRITE)
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        if (source := context["original"]) is not None:
+            context["job"] = source.jobs.filter(kind=profile_source.name).first()
+            context["secrets"] = source.hidden_fields.filter(automatic=True, hidden=True)
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Source, form: Any, change: bool) -> None:
         # Only the form's own fields: a running turn may have raised the profile version.
@@ -157,10 +179,7 @@ class SourceAdmin(ModelAdmin):  # type: ignore[misc]
         return redirect("admin:agent_source_change", pk)
 
     def refresh(self, request: HttpRequest, pk: int) -> HttpResponse:
-        try:
-            self._report(request, manage.refresh_source(self._changeable(request, pk)))
-        except MangoError as error:
-            messages.error(request, error.message)
+        self._profile(request, self._changeable(request, pk))
         return redirect("admin:agent_source_change", pk)
 
     def model_page(self, request: HttpRequest) -> HttpResponse:
@@ -186,11 +205,6 @@ class SourceAdmin(ModelAdmin):  # type: ignore[misc]
             raise PermissionDenied
         return get_object_or_404(Source, pk=pk)
 
-    def _report(self, request: HttpRequest, source: Source) -> None:
-        count = source.profiles.count()
-        messages.success(request, f"Profiled {count:,} collection{pluralize(count)}.")
-        if secrets := source.hidden_fields.filter(automatic=True, hidden=True):
-            names = ", ".join(map(str, secrets))
-            messages.info(request, f"Hidden because they look like secrets: {names}.")
-        if source.can_write and not source.is_local:
-            messages.warning(request, manage.CAN_WRITE)
+    def _profile(self, request: HttpRequest, source: Source) -> None:
+        job = profile_source.queue(source, user_id=request.user.pk)
+        job_admin.announce(request, job)

@@ -114,6 +114,17 @@ def refresh_source(source: Source, progress: Progress | None = None) -> Source:
     return save_surveyed(source, survey(source_uri(source), previous, progress))
 
 
+@sensitive_variables()
+@transaction.atomic
+def point_at(source: Source, uri: str, tested: Connection) -> None:
+    """Store a connection string, and forget the profiles of the last. A job makes the new ones."""
+    source.set_uri(uri)
+    source.can_write, source.profiled_at = tested.can_write, None
+    source.save(update_fields=["encrypted_uri", "can_write", "profiled_at"])
+    source.profiles.all().delete()
+    store_profiles(source.pk, [])
+
+
 def _holds(source: Source, uri: str) -> bool:
     try:
         return source.reveal_uri() == uri

@@ -8,7 +8,8 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from agent.checks import check_plugins
-from agent.models import HiddenField, Source
+from agent.jobs.running import run_job
+from agent.models import HiddenField, Job, Source
 from agent.sources.manage import ensure_source_from_uri, refresh_source
 from agent.sources.profiles import load_profiles
 from agent.sources.runtime import forget_runtime, runtime_for
@@ -127,12 +128,15 @@ def test_the_admin_takes_a_uri_and_never_shows_it(root, database, database_uri):
     assert not Source.objects.exists()
 
     added = root.post("/admin/agent/source/add/", form | {"uri": database_uri}, follow=True)
-    assert "users.password" in added.text and "can write" in added.text
+    assert "Queued" in added.text and "can write" in added.text
     page = f"/admin/agent/source/{Source.objects.get().pk}"
+    assert "Waiting for a worker" in root.get(f"{page}/change/").text
+    run_job(Job.objects.get().pk)
+    assert "users.password" in root.get(f"{page}/change/").text
     root.post(f"{page}/change/", {"goals": "Be brief.", **NO_INLINES})
     tested, refreshed = (root.post(f"{page}/{step}/", follow=True) for step in ("test", "refresh"))
 
-    assert "The connection works" in tested.text and "Profiled 1 collection" in refreshed.text
+    assert "The connection works" in tested.text and "Waiting for a worker" in refreshed.text
     assert (Source.objects.get().goals, Source.objects.get().reveal_uri()) == (
         *("Be brief.", database_uri),
     )

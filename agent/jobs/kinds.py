@@ -1,0 +1,131 @@
+"""Defining a job, queueing it, and what it is given as it runs."""
+
+import asyncio
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, TypeVar
+
+from django.utils.module_loading import import_string
+
+from agent.models import Job, Source
+from agent.turns.supervisor import supervisor
+from mango.core.errors import MangoError
+
+T = TypeVar("T")
+
+STOP_NOTICED_SECONDS = 0.1
+
+
+class JobStopped(Exception):
+    """Raised inside a job that was cancelled, or whose worker is stopping. Let it pass."""
+
+
+class JobRun:
+    """A job may be stopped at any `progress` or `wait`, and later started from its beginning."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.user_id = job.requested_by_id
+        self.arguments: dict[str, Any] = job.arguments
+        self.reached = (0, 0)
+        self.stopping = threading.Event()
+
+    @property
+    def source(self) -> Source:
+        """As it is now."""
+        if (source := Source.objects.filter(jobs=self.job).first()) is None:
+            raise MangoError("Its source has been removed.")
+        return source
+
+    def progress(self, done: int, total: int, name: str = "") -> None:
+        """Touches no database, so it may be called often, and from an event loop."""
+        self.reached = (done, total)
+        if self.stopping.is_set():
+            raise JobStopped
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run it on the loop where hooks run, and cancel it if the job is stopped."""
+        return supervisor.loop.wait(self._until_stopped(coroutine))
+
+    async def _until_stopped(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.create_task(coroutine)
+        while not task.done():
+            if self.stopping.is_set():
+                task.cancel()
+                raise JobStopped
+            await asyncio.wait([task], timeout=STOP_NOTICED_SECONDS)
+        return task.result()
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobKind:
+    """`work` gives a line that says what it did. A `personal` job reads as whoever queued it."""
+
+    work: Callable[[JobRun], str]
+    title: str
+    permission: str
+    per_source: bool
+    personal: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.work.__module__}.{self.work.__name__}"
+
+    def queue(
+        self,
+        source: Source | None = None,
+        *,
+        user_id: int | None = None,
+        unless_running: bool = False,
+        **arguments: Any,
+    ) -> Job:
+        """Write the job's row, from any process. If the same job is waiting, that is given."""
+        job = self.new(source, user_id=user_id, arguments=arguments)
+        states = Job.LIVE if unless_running else [Job.State.QUEUED]
+        if waiting := Job.objects.filter(state__in=states, key=job.key).first():
+            return waiting
+        job.save()
+        return job
+
+    def new(
+        self,
+        source: Source | None,
+        *,
+        user_id: int | None = None,
+        arguments: dict[str, Any] | None = None,
+        night: date | None = None,
+    ) -> Job:
+        same = [self.name, source and source.pk, self.personal and user_id, arguments or {}]
+        return Job(
+            kind=self.name,
+            title=self.title,
+            permission=self.permission,
+            source=source,
+            arguments=arguments or {},
+            key=hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest(),
+            requested_by_id=user_id,
+            night=night,
+        )
+
+
+def background_job(
+    title: str, *, permission: str, per_source: bool = True, personal: bool = False
+) -> Callable[[Callable[[JobRun], str]], JobKind]:
+    """Makes a module's function a job. `permission` lets a person see it and run it again."""
+    return lambda work: JobKind(
+        work=work, title=title, permission=permission, per_source=per_source, personal=personal
+    )
+
+
+def kind_named(name: str) -> JobKind:
+    try:
+        kind = import_string(name)
+    except ImportError:
+        kind = None
+    if not isinstance(kind, JobKind):
+        raise MangoError(f"This version of Mango has no job {name}.")
+    return kind

@@ -1,0 +1,62 @@
+"""Runs Celery's worker and schedule on threads: inside `mango serve`, or as `mango worker`."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.db import connection
+
+from agent.jobs.health import report_gone
+from agent.jobs.schedule import recover_at_start
+
+JOBS_AT_ONCE = 4
+
+
+@contextmanager
+def serving_jobs() -> Iterator[None]:
+    """For `MANGO_SERVICES`. With Redis, jobs are left to `mango worker`."""
+    if settings.REDIS_URL:
+        yield
+        return
+    # A home has one server, so whatever its SQLite file shows as running has died.
+    recover_at_start(only_worker=connection.vendor == "sqlite")
+    with working(JOBS_AT_ONCE):
+        yield
+
+
+@contextmanager
+def working(concurrency: int) -> Iterator[threading.Thread]:
+    """Gives the worker's thread, which ends early only if Celery has given up."""
+    from celery import beat
+
+    from mango_site.celery import JobScheduler, make_app
+
+    stopping = threading.Event()
+    app = make_app(stopping)
+    worker = app.WorkController(
+        pool_cls="threads",
+        concurrency=concurrency,
+        use_eventloop=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    clock = beat.Service(app, scheduler_cls=JobScheduler)
+
+    worker_id = clock.scheduler.worker_id
+
+    def work() -> None:
+        app.set_current()
+        worker.start()
+
+    thread = threading.Thread(target=work, name="mango-worker", daemon=True)
+    thread.start()
+    threading.Thread(target=clock.start, name="mango-schedule", daemon=True).start()
+    try:
+        yield thread
+    finally:
+        stopping.set()
+        clock.stop(wait=False)
+        worker.stop()
+        report_gone(worker_id)

@@ -1,0 +1,36 @@
+"""The background jobs of memory."""
+
+from typing import Any
+
+from django.dispatch import receiver
+from django.template.defaultfilters import pluralize
+
+from agent.jobs.kinds import JobRun, background_job
+from agent.models import Source
+from agent.signals import source_refreshed
+from memory_admin.models import Example
+
+CURATE = "memory_admin.change_example"
+
+
+@background_job("Check the verified examples", permission=CURATE)
+def check_examples(run: JobRun) -> str:
+    from memory_admin.checking import reverify
+
+    broken = reverify(run.source, run.progress)
+    _, total = run.reached
+    return f"Checked {total:,} example{pluralize(total)}: {broken or 'none'} broken."
+
+
+@background_job("Index memory", permission=CURATE)
+def index_memory(run: JobRun) -> str:
+    from memory_admin.indexing import reindex
+
+    made = reindex(run.source, run.progress)
+    return f"Embedded {made:,} entr{pluralize(made, 'y,ies')}." if made else "Nothing was waiting."
+
+
+@receiver(source_refreshed)
+def check_after_refresh(source: Source, **kwargs: Any) -> None:
+    if Example.objects.filter(source=source, status=Example.Status.VERIFIED).exists():
+        check_examples.queue(source)
