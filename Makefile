@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: setup run test lint requirements
+.PHONY: setup run test lint lint-js requirements
 
 setup: $(INSTALLED)
 
@@ -34,6 +34,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/mango makemigrations --check --dry-run
+
+# The only target that needs Node. ARGS=--write fixes and formats.
+lint-js:
+	npx --yes @biomejs/biome@2.6.11 check --error-on-warnings $(ARGS)
 
 # Needs uv. Keeps the pins that still fit; ARGS=--upgrade moves them all.
 UV ?= uv

@@ -32,7 +32,8 @@ function fieldItem(field) {
 }
 
 function collectionItem({ name, description, documents: count, fields }, open) {
-  const size = count !== null && fill(ngettext("%(count)s record", "%(count)s records", count), { count });
+  const size =
+    count !== null && fill(ngettext("%(count)s record", "%(count)s records", count), { count });
   const shown = fields.filter((field) => field.path !== "_id" && kindOf(field));
   return h(
     "details.collection",
@@ -47,7 +48,8 @@ function browser(collections) {
   const list = h("div");
   const draw = () => {
     const typed = search.value.trim().toLowerCase();
-    const holds = (name, description) => `${labelOf(name)} ${description}`.toLowerCase().includes(typed);
+    const holds = (name, description) =>
+      `${labelOf(name)} ${description}`.toLowerCase().includes(typed);
     const narrowed = collections.flatMap((collection) => {
       if (holds(collection.name, collection.description)) return [collection];
       const fields = collection.fields.filter((field) => holds(field.path, field.description));
@@ -62,7 +64,12 @@ function browser(collections) {
     );
   };
   const label = gettext("Search the data");
-  const search = h("input", { type: "search", placeholder: label, "aria-label": label, oninput: draw });
+  const search = h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    oninput: draw,
+  });
   draw();
   return [h("h3", {}, gettext("The data that you may see")), search, list];
 }
@@ -82,7 +89,10 @@ export async function showCatalogue(source, ask) {
       api("GET", `sources/${encodeURIComponent(source)}/schema`),
       suggestions(source, "", 30),
     ]);
-    const verified = [h("h3", {}, gettext("Verified questions")), h("div.choices", {}, questions.map(choice))];
+    const verified = [
+      h("h3", {}, gettext("Verified questions")),
+      h("div.choices", {}, questions.map(choice)),
+    ];
     const nothing = gettext("This source has no data that you may see. Ask an administrator.");
     const data = collections.length ? browser(collections) : h("p", {}, nothing);
     setChildren(content, data, questions.length > 0 && verified);

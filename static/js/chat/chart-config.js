@@ -1,6 +1,6 @@
 /** A chart plan as a Chart.js configuration, in the page's colours. */
 
-import { write, writeCompact } from "./values.js";
+import { write, writeTick } from "./values.js";
 
 const COLOURS = 10;
 const LONGEST_TICK = 26;
@@ -44,7 +44,7 @@ function scales(plan, type, { spaced, flat, width }) {
     beginAtZero: type !== "scatter",
     title: title(plan.yLabel ?? plan.series[0].label),
     grid: { color: token("--border") },
-    ticks: { maxTicksLimit: 6, maxRotation: 0, callback: writeCompact },
+    ticks: { maxTicksLimit: 6, maxRotation: 0, callback: writeTick },
   };
   if (plan.series.every(({ style }) => style.scale === 0)) values.ticks.precision = 0;
   if (type === "scatter") return { x: { ...values, title: title(plan.xLabel) }, y: values };

@@ -28,7 +28,8 @@ function calendarPoint(columns, row) {
   const parts = Object.fromEntries(columns.map((c) => [c.calendar, c.cells[row].order]));
   const { year, quarter, month, week, day, hour } = parts;
   if (Object.values(parts).includes(undefined)) return null;
-  if (columns.length === 1) return { at: columns[0].cells[row].order, label: columns[0].cells[row].text };
+  if (columns.length === 1)
+    return { at: columns[0].cells[row].order, label: columns[0].cells[row].text };
   if (!year || hour !== undefined || (day && !month)) return null;
   const two = (number) => String(number).padStart(2, "0");
   if (month) return periodPoint([year, two(month), day && two(day)].filter(Boolean).join("-"));
@@ -112,7 +113,8 @@ export function planChart(columns, query, asked, measure) {
   const isFlat = ({ cells }) => cells.every((cell) => !cell.items && !cell.entries);
   const chosenGroup = named(asked?.series);
   const dimensions = columns.filter((c) => !c.isMeasure && isFlat(c) && c !== chosenGroup);
-  const axis = x && !x.calendar ? [x] : chooseAxis(x ? dimensions.filter((c) => c.calendar) : dimensions);
+  const axis =
+    x && !x.calendar ? [x] : chooseAxis(x ? dimensions.filter((c) => c.calendar) : dimensions);
   if (!axis.length) return null;
   const times = timeAxis(axis);
   const rowPoints = times ?? axis[0].cells.map((cell) => ({ label: nameOf(cell, axis[0].style) }));

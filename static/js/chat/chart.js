@@ -1,7 +1,7 @@
 /** `<result-chart>`: a chart with its controls. It draws while it is in the page. */
 
 import { chartConfig, liesFlat, token } from "./chart-config.js";
-import { button, h, icon, saveFile, setChildren } from "./dom.js";
+import { h, iconButton, saveFile, setChildren } from "./dom.js";
 import { fill, gettext } from "./page.js";
 
 const LIBRARY = new URL("../../vendor/chart.js/chart.umd.min.js", import.meta.url);
@@ -37,7 +37,7 @@ class ResultChart extends HTMLElement {
     };
     const options = plan.measures.map(({ label }) => h("option", {}, label));
     const picker = h("select", { "aria-label": gettext("Value to chart"), onchange }, options);
-    const save = button("text-button", () => this.#save(), icon("download"), gettext("Save as PNG"));
+    const save = iconButton("download", gettext("Save as PNG"), () => this.#save());
     setChildren(this.#types, plan.types.map(this.#typeButton, this));
     const tools = h("div.chart-tools", {}, this.#types, options.length > 1 && picker, save);
     this.append(tools, this.#frame);
@@ -69,7 +69,10 @@ class ResultChart extends HTMLElement {
       choice.setAttribute("aria-pressed", choice.value === type);
     }
     const words = gettext("%(type)s chart: %(name)s. Its values are in the table below.");
-    this.#canvas.setAttribute("aria-label", fill(words, { type: TYPE_NAMES[type], name: this.#name }));
+    this.#canvas.setAttribute(
+      "aria-label",
+      fill(words, { type: TYPE_NAMES[type], name: this.#name }),
+    );
     const bars = plan.points.length * (type === "bar" ? plan.series.length * 12 + 14 : 26);
     this.#frame.style.height = liesFlat(plan, type, width) ? `${Math.max(180, bars + 80)}px` : "";
     try {

@@ -37,7 +37,11 @@ function flatten(entries, length, parents = []) {
   const byKey = new Map();
   entries.forEach((pairs, row) => {
     for (const [key, value] of pairs) {
-      if (!byKey.has(key)) byKey.set(key, Array.from({ length }, () => read(undefined)));
+      if (!byKey.has(key))
+        byKey.set(
+          key,
+          Array.from({ length }, () => read(undefined)),
+        );
       byKey.get(key)[row] = read(value);
     }
   });
@@ -88,7 +92,8 @@ function describe({ segments, cells }, key) {
   const named = whole && !QUANTITY.test(words);
   const part = Object.entries(CALENDAR).find(
     ([name, [low, high]]) =>
-      words.split(" ").includes(name) && numbers.every(({ order }) => order >= low && order <= high),
+      words.split(" ").includes(name) &&
+      numbers.every(({ order }) => order >= low && order <= high),
   )?.[0];
   const calendar = numeric && named ? part : undefined;
   const plain = Boolean(calendar) || (named && IDENTIFIER.test(words));

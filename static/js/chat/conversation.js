@@ -60,7 +60,9 @@ export class Conversation {
     if (this.#closed || !this.id || event.session_id !== this.id) return;
     if (event.number === undefined) return event.code === "not_found" && this.#listener.gone();
     const opens = event.type === "session" && !this.#find(event.turn_id);
-    const view = opens ? this.#add(newTurn(event.question, event.turn_id)) : this.#find(event.turn_id);
+    const view = opens
+      ? this.#add(newTurn(event.question, event.turn_id))
+      : this.#find(event.turn_id);
     if (!view || !isLive(view.turn) || event.number <= view.turn.number) return;
     view.update({ ...changesFrom(event, view.turn), number: event.number });
     if (event.type === "tool_call") announce(view.turn.progress.at(-1).text);
@@ -97,10 +99,12 @@ export class Conversation {
   }
 
   refresh(turn) {
-    return this.ask(turn.result.reading || turn.question, { refresh: turn.turn_id });
+    // A follow-up's own words may not stand alone, while a verified question must keep its own.
+    const reading = turn.answered_by === "model" && turn.result.reading;
+    return this.ask(reading || turn.question, { refresh: turn.turn_id });
   }
 
-  runQuery(_turn, query) {
+  runQuery(query) {
     return this.ask(gettext("Run my edited query"), { query });
   }
 
@@ -150,7 +154,9 @@ export class Conversation {
 
   #follow() {
     const turn = this.liveTurn;
-    const from = turn?.turn_id ? { turn_id: turn.turn_id, after: turn.number } : { session_id: this.id };
+    const from = turn?.turn_id
+      ? { turn_id: turn.turn_id, after: turn.number }
+      : { session_id: this.id };
     return this.#socket.request({ type: "follow", ...from });
   }
 

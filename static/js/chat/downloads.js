@@ -1,7 +1,8 @@
 /** The menu that downloads every row of a turn's result. */
 
-import { API } from "./api.js";
-import { h, icon } from "./dom.js";
+import { API, send } from "./api.js";
+import { h, icon, saveFile } from "./dom.js";
+import { toast } from "./notices.js";
 import { gettext } from "./page.js";
 
 const FORMATS = [
@@ -10,19 +11,38 @@ const FORMATS = [
   ["json", "JSON"],
 ];
 
+/** Fetched, not linked to: a browser would hide the reason for a refusal. */
+async function download(turnId, ending) {
+  const response = await send(`${API}/turns/${turnId}/export.${ending}`);
+  const file = await response.blob().catch(() => {
+    throw new Error(gettext("The download broke off, so nothing was saved. Please try again."));
+  });
+  const name = /filename="([^"]+)"/.exec(response.headers.get("Content-Disposition"))?.[1];
+  const url = URL.createObjectURL(file);
+  saveFile(url, name ?? `mango.${ending}`);
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}
+
 export function downloadMenu(turnId) {
-  // In a tab of its own, which closes when the file starts and otherwise shows why it did not.
-  const link = ([ending, label]) => {
-    const href = `${API}/turns/${turnId}/export.${ending}`;
-    return h("a", { href, download: true, onclick: () => menu.removeAttribute("open") }, label);
+  const label = h("span", {}, gettext("Download"));
+  const summary = h("summary.text-button", {}, icon("download"), label);
+  const choice = ([ending, name]) => {
+    const onclick = async () => {
+      menu.open = false;
+      summary.focus();
+      label.textContent = gettext("Downloading…");
+      await download(turnId, ending).catch((error) => toast(error.message));
+      label.textContent = gettext("Download");
+    };
+    return h("button", { type: "button", onclick }, name);
   };
-  const note = gettext("Every row, up to a million, read afresh from the database.");
-  const menu = h(
-    "details.menu.downloads",
+  const note = h(
+    "p.muted",
     {},
-    h("summary.text-button", {}, icon("download"), gettext("Download")),
-    h("div.menu-items", {}, FORMATS.map(link), h("p.muted", {}, note)),
+    gettext("Every row, up to a million, read afresh from the database."),
   );
+  const items = h("div.menu-items", {}, FORMATS.map(choice), note);
+  const menu = h("details.menu.downloads", {}, summary, items);
   return menu;
 }
 

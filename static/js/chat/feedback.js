@@ -52,7 +52,13 @@ export class Feedback {
     const fields = [
       h("label.field", {}, gettext("What looks wrong, or what should be checked?"), comment),
       h("label.row", {}, check, gettext("Ask a steward to check this answer")),
-      h("p.muted.small", {}, gettext("A steward looks after your data's definitions. Their verdict will appear under the answer.")),
+      h(
+        "p.muted.small",
+        {},
+        gettext(
+          "A steward looks after your data's definitions. Their verdict will appear under the answer.",
+        ),
+      ),
     ];
     openForm(gettext("Feedback"), fields, gettext("Send"), () =>
       this.#send({ comment: comment.value, ask_steward: check.checked }),

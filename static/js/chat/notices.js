@@ -3,7 +3,7 @@
 import { button, byId, debounced, h, iconButton } from "./dom.js";
 import { gettext } from "./page.js";
 
-const clearToast = debounced(() => byId("toast").replaceChildren(), 5000);
+const clearToast = debounced(() => byId("toast").replaceChildren(), 7000);
 
 export function toast(text) {
   byId("toast").textContent = text;
@@ -22,7 +22,8 @@ export function openDialog(title, ...content) {
     h("div.dialog-head", {}, h("h2", {}, title), close),
     h("div.dialog-body.stack", {}, content),
   );
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+  // A stray click must not throw away what was typed.
+  if (!dialog.querySelector("form")) dialog.setAttribute("closedby", "any");
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

@@ -18,12 +18,10 @@ export const queryBlock = (query) => h("pre.query", { tabindex: 0, dir: "ltr" },
 
 /** JavaScript would round a long integer, and the query would then match another record. */
 function parseExactly(text) {
-  const tagged = text.replace(
-    /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g,
-    (token) =>
-      /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))
-        ? `{"$numberLong": "${token}"}`
-        : token,
+  const tagged = text.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))
+      ? `{"$numberLong": "${token}"}`
+      : token,
   );
   try {
     return JSON.parse(tagged);

@@ -7,21 +7,26 @@ import { h, warning } from "./dom.js";
 import { fill, gettext } from "./page.js";
 import { figures, fitsAsFigures, Table } from "./table.js";
 
-function cutNote({ rows, total }) {
-  const words = total
-    ? gettext("Showing the first %(count)s of %(total)s rows.")
-    : gettext("Showing the first %(count)s rows. There are more.");
-  const advice = gettext("Sorting and charts cover only these. A download holds the rest.");
-  return `${fill(words, { count: rows.length, total })} ${advice}`;
+/** The server's warnings say how many rows there are in all. */
+function cutNote({ rows }) {
+  const words = gettext(
+    "Sorting and charts cover only these %(count)s rows. A download has them all.",
+  );
+  return h("p.cut-note", {}, fill(words, { count: rows.length }));
+}
+
+/** Here the warnings name the condition at fault, often in the query's own terms. */
+function noRows({ warnings }) {
+  const advice = gettext("Try a longer period or fewer conditions, or check the spelling.");
+  const reasons = warnings.map((text) => h("p", {}, text));
+  const why = reasons.length > 0 && h("details", {}, h("summary", {}, gettext("Why?")), reasons);
+  return h("div.no-rows", {}, h("strong", {}, gettext("Nothing matches")), h("p", {}, advice), why);
 }
 
 function body(result, name) {
-  if (!result.rows.length) {
-    const advice = gettext("Try a longer period or fewer conditions, or check the spelling.");
-    return h("div.no-rows", {}, h("strong", {}, gettext("Nothing matches")), h("p", {}, advice));
-  }
   const columns = columnsOf(result);
-  if (!columns.length) return h("p.no-rows", {}, gettext("The rows that match have no such field."));
+  if (!columns.length)
+    return h("p.no-rows", {}, gettext("The rows that match have no such field."));
   if (fitsAsFigures(columns)) return figures(columns);
   const planFor = (measure) => planChart(columns, result.query, result.chart, measure);
   const plan = planFor();
@@ -35,12 +40,11 @@ function body(result, name) {
 
 export function resultCard(result, question) {
   const name = result.reading || question;
-  const doubts = [result.truncated && cutNote(result), ...result.warnings].filter(Boolean);
+  const doubts = [result.warnings.map(warning), result.truncated && cutNote(result)];
   return h(
     "div.result",
     {},
     h("h3", { dir: "auto" }, result.chart?.title || name),
-    doubts.map(warning),
-    body(result, name),
+    result.rows.length ? [doubts, body(result, name)] : noRows(result),
   );
 }

@@ -28,8 +28,14 @@ export class Sidebar {
     byId("search").oninput = debounced(() => this.load(), 250);
     byId("new-conversation").onclick = (event) => this.#follow(event, null);
     byId("toggle-sidebar").onclick = () => this.#slide(!byId("stage").inert);
-    byId("main").addEventListener("click", ({ target }) => target.id === "main" && this.#slide(false));
-    byId("sidebar").addEventListener("keydown", ({ key }) => key === "Escape" && this.#slide(false));
+    byId("main").addEventListener(
+      "click",
+      ({ target }) => target.id === "main" && this.#slide(false),
+    );
+    byId("sidebar").addEventListener(
+      "keydown",
+      ({ key }) => key === "Escape" && this.#slide(false),
+    );
     window.matchMedia("(width > 56rem)").onchange = () => this.#slide(false);
     this.load();
   }
@@ -83,8 +89,12 @@ export class Sidebar {
       "li",
       {},
       h("a", { href: `/c/${id}`, title, dir: "auto", onclick }, title),
-      iconButton("edit", fill(gettext("Rename “%(title)s”"), { title }), () => this.#rename(id, title)),
-      iconButton("delete", fill(gettext("Delete “%(title)s”"), { title }), () => this.#delete(id, title)),
+      iconButton("edit", fill(gettext("Rename “%(title)s”"), { title }), () =>
+        this.#rename(id, title),
+      ),
+      iconButton("delete", fill(gettext("Delete “%(title)s”"), { title }), () =>
+        this.#delete(id, title),
+      ),
     );
   }
 

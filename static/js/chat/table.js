@@ -2,6 +2,7 @@
 
 import { columnsOf } from "./columns.js";
 import { button, h, iconButton, setChildren } from "./dom.js";
+import { openDialog } from "./notices.js";
 import { fill, gettext, ngettext, page } from "./page.js";
 import { compare, read, write } from "./values.js";
 
@@ -9,21 +10,20 @@ const PAGE_ROWS = 12;
 const LONG_TEXT = 120;
 const MAX_FIGURES = 4;
 
-function folded(summary, content) {
-  const details = h("details.folded", {}, h("summary", {}, summary));
-  details.addEventListener("toggle", () => details.append(content()), { once: true });
-  return details;
+/** What is too big for a cell opens over the page, so that the rows stay even. */
+function folded(summary, title, content) {
+  return button("folded", () => openDialog(title, content()), summary);
 }
 
-function cellContent(cell, style) {
+function cellContent(cell, style, label) {
   if (cell.items?.length && cell.items.every((item) => read(item).kind === "object")) {
     const count = cell.items.length;
     const summary = fill(ngettext("%(count)s item", "%(count)s items", count), { count });
-    return folded(summary, () => new Table(columnsOf({ rows: cell.items }), summary).element);
+    return folded(summary, label, () => new Table(columnsOf({ rows: cell.items }), label).element);
   }
   const text = write(cell, style);
   if (text.length > LONG_TEXT) {
-    return folded(`${[...text].slice(0, 60).join("")}…`, () => h("p.long-text", {}, text));
+    return folded(`${[...text].slice(0, 60).join("")}…`, label, () => h("p.long-text", {}, text));
   }
   const title = cell.exact ?? (cell.long || cell.kind === "date" ? cell.text : null);
   const wraps = text.length > 32 && cell.kind !== "code" && cell.kind !== "number";
@@ -97,8 +97,8 @@ export class Table {
   #draw() {
     const count = this.#order.length;
     const rows = this.#order.slice(this.#first, this.#first + PAGE_ROWS);
-    const cell = (row, { cells, style, isMeasure }) => {
-      const content = cellContent(cells[row], { ...style, allDigits: this.#allDigits });
+    const cell = (row, { cells, style, isMeasure, label }) => {
+      const content = cellContent(cells[row], { ...style, allDigits: this.#allDigits }, label);
       return h(isMeasure ? "td.numeric" : "td", {}, content);
     };
     const line = (row) => this.#columns.map((column) => cell(row, column));
@@ -122,7 +122,8 @@ function zoneNote(columns) {
 }
 
 export function fitsAsFigures(columns) {
-  const isShort = ({ cells }) => cells.length === 1 && !cells[0].items && write(cells[0]).length < 48;
+  const isShort = ({ cells }) =>
+    cells.length === 1 && !cells[0].items && write(cells[0]).length < 48;
   const isHeadline = columns.length === 1 || columns.every((column) => column.isMeasure);
   return isHeadline && columns.length <= MAX_FIGURES && columns.every(isShort);
 }
@@ -133,7 +134,7 @@ export function figures(columns) {
       "div",
       {},
       h("dt", {}, label),
-      h("dd", {}, cell.kind === "empty" ? gettext("No data") : cellContent(cell, style)),
+      h("dd", {}, cell.kind === "empty" ? gettext("No data") : cellContent(cell, style, label)),
       cell.long && h("dd.exact", {}, write(cell, { allDigits: true })),
     );
   const zone = zoneNote(columns);

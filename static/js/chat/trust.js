@@ -15,7 +15,7 @@ function verifiedWords({ verified_by: name, verified_at: at }) {
 }
 
 /** The badge's style, icon, label and explanation. */
-function whoAnswered({ answered_by: by, details, result }) {
+function whoAnswered({ answered_by: by, details, result, verdict }) {
   if (by === "verified") {
     const words = verifiedWords(details?.provenance ?? {});
     return ["badge.badge-success", "verified", gettext("Verified"), words];
@@ -25,7 +25,7 @@ function whoAnswered({ answered_by: by, details, result }) {
     return ["badge", "data", gettext("Answered without a model"), words];
   }
   if (by === "model") {
-    const words = result && gettext("No steward has checked this query");
+    const words = result && !verdict && gettext("No steward has checked this query");
     return ["badge", "model", gettext("Answered by the model"), words];
   }
   return ["badge", "data", gettext("Query run as it stands"), gettext("No model was asked")];

@@ -57,7 +57,7 @@ export function changesFrom(event, turn) {
     case "answer_reset":
       return { answer: "" };
     case "answer":
-      return { answer: event.text };
+      return { answer: event.text, isWhole: true };
     case "approval_required":
       return { approval: event, answer: "" };
     case "done":
@@ -65,7 +65,10 @@ export function changesFrom(event, turn) {
         status: event.status,
         answered_by: event.answered_by,
         details: event,
-        ...(event.status === "cancelled" && { result: null }),
+        ...(event.status === "cancelled" && {
+          result: null,
+          answer: turn.isWhole ? turn.answer : "",
+        }),
       };
     case "error":
       return { status: "failed", error: event, result: null, withheld: event.code === "withheld" };

@@ -13,7 +13,17 @@ import { asText } from "./table.js";
 import { byline, explanation, verdictNotice } from "./trust.js";
 import { isLive } from "./turn-state.js";
 
-const PARTS = ["progress", "byline", "text", "result", "approval", "ending", "verdict", "actions", "how"];
+const PARTS = [
+  "progress",
+  "byline",
+  "text",
+  "result",
+  "approval",
+  "ending",
+  "verdict",
+  "actions",
+  "how",
+];
 
 export class TurnView {
   #parts = Object.fromEntries(PARTS.map((name) => [name, h(`div.part.part-${name}`)]));
@@ -37,10 +47,10 @@ export class TurnView {
     const speaks = !withheld && ["running", "answered", "declined"].includes(status);
     const waits = status === "awaiting_approval" && approval;
     const decide = (type, more) => this.#conversation.decide(turn, type, more);
-    const run = (query) => this.#conversation.runQuery(turn, query);
+    const run = (query) => this.#conversation.runQuery(query);
     this.element.dataset.status = status;
     this.#draw("progress", status === "running" && !answer && [progress], () => steps(progress));
-    this.#draw("byline", answered, () => byline(turn));
+    this.#draw("byline", answered && [Boolean(verdict)], () => byline(turn));
     this.#draw("text", speaks && answer && [answer, status], () => this.#text());
     this.#draw("result", !withheld && result && this.#resultKey(), () =>
       resultCard(result, turn.question),
@@ -97,7 +107,7 @@ export class TurnView {
       button("button.button-small", () => this.#ask(question), icon("refresh"), label);
     if (withheld) return [warning(error?.message ?? answer), again(gettext("Ask again"))];
     if (status === "cancelled") {
-      const words = gettext("Stopped before there was an answer.");
+      const words = answer || gettext("Stopped.");
       return [h("p.muted", {}, words), again(gettext("Ask again"))];
     }
     if (status === "declined") {
@@ -109,7 +119,9 @@ export class TurnView {
         : button("button.button-small", browse, icon("data"), gettext("See what you can ask"));
     }
     const id = error?.request_id;
-    const reference = gettext("If it keeps happening, give your administrator this reference: %(id)s");
+    const reference = gettext(
+      "If it keeps happening, give your administrator this reference: %(id)s",
+    );
     const notice = h(
       "div.notice.notice-error.failure",
       {},
@@ -123,13 +135,15 @@ export class TurnView {
   #actions() {
     const { answered_by: by, result, question, turn_id: id } = this.turn;
     const hasQuery = Boolean(result?.query?.collection);
-    const refresh = () => this.#conversation.refresh(this.turn).catch((error) => toast(error.message));
+    const refresh = () =>
+      this.#conversation.refresh(this.turn).catch((error) => toast(error.message));
     const askModel = () => this.#ask(question, { instant: false });
     const isInstant = by === "verified" || by === "reader";
     return [
       iconButton("copy", gettext("Copy the answer"), () => this.#copy()),
       hasQuery && result.rows.length > 0 && page.mayExport && downloadMenu(id),
-      hasQuery && button("text-button", refresh, icon("refresh"), gettext("Refresh with today's data")),
+      hasQuery &&
+        button("text-button", refresh, icon("refresh"), gettext("Refresh with today's data")),
       page.hasModel &&
         (isInstant || by === "model") &&
         button(
@@ -144,6 +158,7 @@ export class TurnView {
 
   #copy() {
     const { result } = this.turn;
+    // biome-ignore lint/performance/useDomNodeTextContent: its line breaks are wanted.
     const words = this.#parts.text.querySelector(".prose")?.innerText;
     const table = result?.rows.length > 0 && asText(columnsOf(result));
     const cut = result?.truncated && gettext("These are only the first rows.");

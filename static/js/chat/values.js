@@ -109,8 +109,9 @@ export function dateUnit(times) {
   return all("00") ? "minute" : "second";
 }
 
-export function writeCompact(value) {
-  const notation = Math.abs(value) >= 10_000 ? "compact" : "standard";
+/** An axis's tick. They are all shortened, or none is. */
+export function writeTick(value, _index, ticks) {
+  const notation = ticks.some((tick) => Math.abs(tick.value) >= 100_000) ? "compact" : "standard";
   return numberFormat({ notation, maximumSignificantDigits: 6 }).format(value);
 }
 
@@ -125,7 +126,7 @@ function writeNumber(cell, { plain, scale = 0, allDigits }) {
         : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
     return numberFormat(options).format(cell.text);
   }
-  const digits = Math.max(cell.scale, scale);
+  const digits = size > Number.MAX_SAFE_INTEGER ? cell.scale : Math.max(cell.scale, scale);
   const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
   return numberFormat(options).format(cell.text);
 }
