@@ -1,7 +1,9 @@
 from memory_admin.models.base import MemoryState
 from memory_admin.models.catalogue import CatalogueEntry
+from memory_admin.models.console import ModelPrice, Question, Review
 from memory_admin.models.examples import Authorship, Example, TurnLink
 from memory_admin.models.notes import Note
+from memory_admin.models.regression import RegressionResult, RegressionRun
 from memory_admin.models.revisions import Revision
 
 __all__ = [
@@ -9,7 +11,12 @@ __all__ = [
     "CatalogueEntry",
     "Example",
     "MemoryState",
+    "ModelPrice",
     "Note",
+    "Question",
+    "RegressionResult",
+    "RegressionRun",
+    "Review",
     "Revision",
     "TurnLink",
 ]

@@ -1,0 +1,5 @@
+"""The stewards' console. Importing a module registers its pages."""
+
+from memory_admin.admin import examples, notes, queue, regression
+
+__all__ = ["examples", "notes", "queue", "regression"]

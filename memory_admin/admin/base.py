@@ -1,0 +1,131 @@
+"""What the console's pages share: who is asking, what they may list, and how a page is drawn."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import ModelAdmin
+from unfold.views import ChangeList
+
+from agent.access import usable_sources
+from agent.models import Source
+from mango.core.errors import AccessDenied
+
+
+def user_id(request: HttpRequest) -> int:
+    # None would mean the operator, who sees everything.
+    if request.user.pk is None:
+        raise PermissionDenied
+    return int(request.user.pk)
+
+
+def may(request: HttpRequest, permission: str) -> bool:
+    return request.user.has_perm(f"memory_admin.{permission}")
+
+
+def require(request: HttpRequest, permission: str) -> None:
+    if not may(request, permission):
+        raise PermissionDenied
+
+
+def own_sources(request: HttpRequest) -> QuerySet[Source]:
+    return usable_sources(user_id(request))
+
+
+def source_or_404(request: HttpRequest, name: str) -> Source:
+    if "\0" in name or (source := own_sources(request).filter(name=name).first()) is None:
+        raise Http404
+    return source
+
+
+def visible_or_404(request: HttpRequest, model: Any, pk: object) -> Any:
+    """Missing and withheld are never told apart."""
+    try:
+        rows = model.objects.filter(pk=pk)
+    except (ValidationError, ValueError):
+        raise Http404 from None
+    if (row := rows.visible_to(request.user).select_related("source").first()) is None:
+        raise Http404
+    return row
+
+
+def page(request: HttpRequest, template: str, title: object, **context: Any) -> TemplateResponse:
+    context = {
+        **admin.site.each_context(request),
+        "title": title,
+        "content_title": title,
+        **context,
+    }
+    return TemplateResponse(request, f"admin/memory_admin/{template}.html", context)
+
+
+def route(pattern: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        try:
+            return view(request, **arguments)
+        except AccessDenied as denial:
+            raise PermissionDenied(denial.message) from denial
+
+    return path(pattern, admin.site.admin_view(guarded), name=f"memory_admin_{name}")
+
+
+class SourceFilter(admin.SimpleListFilter):
+    title, parameter_name = _("source"), "source"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(source.name, source.name) for source in own_sources(request)]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(source__name=self.value()) if self.value() else queryset
+
+
+class ConsoleAdmin(ModelAdmin):  # type: ignore[misc]
+    """A list that tells nothing of rows or columns beyond those it shows."""
+
+    list_per_page = 50
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    lookups: tuple[str, ...] = ()
+
+    class Media:
+        css = {"all": ["console/console.css"]}
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would filter by any column that the address names, shown or not."""
+        named = (getattr(each, "parameter_name", None) for each in self.list_filter)
+        return lookup in (*self.lookups, *named)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class CheckedList(ChangeList):  # type: ignore[misc]
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
+        return super().get_queryset(request, exclude_parameters).visible_to(request.user)
+
+
+class MemoryAdmin(ConsoleAdmin):
+    """Lists examples or notes. Its other pages are the console's own, so Django saves nothing."""
+
+    list_select_related = ["source"]
+    ordering = ["-created_at"]
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[CheckedList]:
+        return CheckedList
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        rows = super().get_queryset(request)
+        match = request.resolver_match
+        # A narrow grant lists only so many rows, so the list checks them after it has filtered.
+        if match and match.url_name == f"memory_admin_{self.opts.model_name}_changelist":
+            return rows.defer("vector")
+        return rows.visible_to(request.user)
+
+    def list_route(self) -> URLPattern:
+        return route("", self.changelist_view, f"{self.opts.model_name}_changelist")

@@ -1,0 +1,161 @@
+"""The one screen on which a steward judges an example, in the queue or by itself."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from agent.access import load_principal
+from agent.models import Source, Turn
+from mango.core.errors import MangoError
+from mango.mql.describe import describe_query
+from mango.mql.parse import parse_query
+from memory_admin import curation
+from memory_admin.admin.base import may, own_sources, require, source_or_404, user_id
+from memory_admin.admin.changes import announce, quoted, steps_of
+from memory_admin.admin.display import laid_out, table_of
+from memory_admin.admin.forms import Lines, RevisingForm, SourceField, text_area
+from memory_admin.analytics.turns import may_read
+from memory_admin.models import Example
+
+TURNS_CHECKED = 200
+TURNS_SHOWN = 8
+DONE = {"promote": _("Promoted"), "save": _("Saved"), "reject": _("Rejected")}
+
+
+class ExampleForm(RevisingForm):
+    question = Lines(label=_("Question"), widget=text_area(1))
+    query = Lines(
+        label=_("Query"),
+        required=False,
+        widget=text_area(6, spellcheck="false", **{"class": "code"}),
+    )
+    phrasings = Lines(
+        label=_("Other phrasings"),
+        required=False,
+        widget=text_area(2),
+        help_text=_("One per line. Each must ask for exactly the same thing."),
+    )
+    note = Lines(
+        label=_("Reply to those who asked"), required=False, max_length=2000, widget=text_area(1)
+    )
+    replace = forms.BooleanField(label=_("Replace it with this one"), required=False)
+
+
+class Desk:
+    """`example` is None while a new one is being written."""
+
+    def __init__(self, request: HttpRequest, example: Example | None) -> None:
+        self.request, self.example = request, example
+        self.rivals: list[Example] | None = None
+        self.decision = request.POST.get("decision", "")
+        initial = {"source": request.GET.get("source")}
+        if example is not None:
+            initial = {
+                "question": example.question,
+                "query": laid_out(example.tool_args) if example.query_text else "",
+                "phrasings": example.phrasings,
+            }
+        data = request.POST if self.decision in DONE else None
+        self.form = ExampleForm(example, data, initial=initial)
+        if example is None:
+            self.form.fields["source"] = SourceField(own_sources(request))
+        if self.decision == "reject":
+            self.form.fields["question"].required = False
+
+    def decide(self) -> Example | None:
+        """Carry out what was posted. If it is refused, the form says why and keeps the text."""
+        if not self.form.is_valid():
+            return None
+        started = timezone.now()
+        try:
+            example = self._change(self.form.cleaned_data)
+        except curation.ConflictingExample as conflict:
+            self.rivals = conflict.examples
+            self.form.add_error(
+                None, _("A verified example answers this question with another query.")
+            )
+        except MangoError as error:
+            self.form.add_error(None, error.message)
+        else:
+            announce(self.request, f"{DONE[self.decision]} {quoted(example)}.", [example], started)
+            return example
+        return None
+
+    def _change(self, data: dict[str, Any]) -> Example:
+        steward = user_id(self.request)
+        if self.decision == "reject" and self.example is not None:
+            return curation.reject(steward, self.example, note=data["note"])
+        example = self.example or Example(source=data["source"])
+        edits = {"question": data["question"], "phrasings": data["phrasings"]}
+        if data["query"] or example.query_text:
+            edits["tool_args"] = data["query"]
+        if self.decision == "save" and self.example is not None:
+            return curation.edit(steward, example, replace=data["replace"], **edits)
+        return curation.promote(
+            steward, example, replace=data["replace"], note=data["note"], **edits
+        )
+
+    def context(self) -> dict[str, Any]:
+        request, example = self.request, self.example
+        shared = {
+            "form": self.form,
+            "example": example,
+            "may_change": may(request, "change_example" if example else "add_example"),
+        }
+        if example is None:
+            return {**shared, "rivals": _with_queries(self.rivals or [])}
+        principal = load_principal(user_id(request), example.source)
+        rivals = self.rivals
+        if rivals is None:
+            rivals = curation.conflicts(user_id(request), example)
+        heard = Turn.objects.filter(~Q(feedback_at=None), example_link__example=example)
+        newest = heard.select_related("owner").defer("history_json", "results_json", "paused_json")
+        turns = [
+            turn
+            for turn in newest.order_by("-feedback_at")[:TURNS_CHECKED]
+            if may_read(principal, turn)
+        ]
+        turns.sort(key=lambda turn: not (turn.comment or turn.review_requested))
+        return {
+            **shared,
+            "rivals": _with_queries(rivals),
+            "turns": turns[:TURNS_SHOWN],
+            "steps": steps_of(request, example),
+            "reading": _reading(user_id(request), example.source, self.form["query"].value()),
+            # The nightly run has all access, so its reason may name what this person cannot see.
+            "broken_reason": "" if principal.policy.layers else example.broken_reason,
+        }
+
+
+def _with_queries(examples: list[Example]) -> list[tuple[Example, str]]:
+    return [(example, laid_out(example.tool_args)) for example in examples]
+
+
+def _reading(steward: int, source: Source, text: str) -> list[str]:
+    """Empty if the query cannot be read. The trial run says why."""
+    clock = load_principal(steward, source).clock()
+    try:
+        return describe_query(parse_query(curation.read_query(text or ""), clock), clock)
+    except MangoError:
+        return []
+
+
+@require_POST
+def trial_view(request: HttpRequest) -> HttpResponse:
+    """The part of the screen that shows what the query in the editor gives."""
+    require(request, "view_example")
+    source = source_or_404(request, request.POST.get("source", ""))
+    text = request.POST.get("query", "")
+    context: dict[str, Any] = {"reading": _reading(user_id(request), source, text)}
+    if text.strip():
+        try:
+            context["table"] = table_of(curation.trial(user_id(request), source, text))
+        except MangoError as error:
+            context["problem"] = error.message
+    return TemplateResponse(request, "admin/memory_admin/trial.html", context)

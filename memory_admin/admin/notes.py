@@ -1,0 +1,153 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+from unfold.decorators import display
+
+from mango.core.errors import MangoError
+from memory_admin import curation
+from memory_admin.admin.base import (
+    MemoryAdmin,
+    SourceFilter,
+    may,
+    own_sources,
+    page,
+    require,
+    route,
+    user_id,
+    visible_or_404,
+)
+from memory_admin.admin.changes import (
+    MOST_AT_ONCE,
+    announce,
+    apply_to_each,
+    just_done,
+    quoted,
+    steps_of,
+)
+from memory_admin.admin.forms import Lines, RevisingForm, SourceField, text_area
+from memory_admin.models import Note
+
+COLOURS = {"pending": "warning", "verified": "success", "retired": "plain"}
+DONE = {"save": _("Saved"), "approve": _("Approved"), "retire": _("Retired")}
+WRITTEN = ("text", "terms", "collection", "field")
+
+
+class NoteForm(RevisingForm):
+    text = Lines(
+        label=_("Note"),
+        widget=text_area(4),
+        help_text=_("One fact or definition, such as: An order is late after five working days."),
+    )
+    terms = Lines(
+        label=_("Terms"),
+        required=False,
+        widget=text_area(2),
+        help_text=_("The note comes along whenever a question says one of these. One per line."),
+    )
+    collection = forms.CharField(
+        label=_("Collection"),
+        required=False,
+        max_length=255,
+        help_text=_("It also comes along whenever this is used."),
+    )
+    field = forms.CharField(
+        label=_("Field"),
+        required=False,
+        max_length=500,
+        help_text=_("Or only when this field of it is, such as customer.tier."),
+    )
+
+
+@admin.register(Note)
+class NoteAdmin(MemoryAdmin):
+    icon, order = "sticky_note_2", 3
+    blurb = _("Facts and definitions that the model is told.")
+    list_display = ["says", "state", "source", "tied_to", "uses", "created_at"]
+    list_filter = ["status", SourceFilter]
+    list_before_template = "admin/memory_admin/just_done.html"
+    lookups = ("status__exact",)
+    search_fields = ["text", "terms", "collection", "field"]
+    actions = ["approve", "retire"]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.list_route(),
+            route("add/", self.note_view, "note_add"),
+            route("<str:object_id>/change/", self.note_view, "note_change"),
+            route("<str:object_id>/history/", self.note_view, "note_history"),
+        ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"just_done": just_done(request)})
+
+    def note_view(self, request: HttpRequest, object_id: str | None = None) -> HttpResponse:
+        require(request, "view_note" if object_id else "add_note")
+        note = visible_or_404(request, Note, object_id) if object_id else None
+        decision = request.POST.get("decision", "save") if request.method == "POST" else ""
+        initial = {name: getattr(note, name, request.GET.get(name)) for name in WRITTEN}
+        initial["source"] = request.GET.get("source")
+        form = NoteForm(note, request.POST if decision in DONE else None, initial=initial)
+        if note is None:
+            form.fields["source"] = SourceField(own_sources(request))
+        if form.is_valid():
+            try:
+                _decide(request, note, decision, form.cleaned_data)
+                return redirect("admin:memory_admin_note_changelist")
+            except MangoError as error:
+                form.add_error(None, error.message)
+        return page(
+            request,
+            "note",
+            _("Note") if note else _("New note"),
+            opts=self.opts,
+            form=form,
+            note=note,
+            steps=steps_of(request, note) if note else [],
+            may_change=may(request, "change_note" if note else "add_note"),
+        )
+
+    @display(description=_("Note"), ordering="text")
+    def says(self, note: Note) -> str:
+        return Truncator(note.text).chars(140)
+
+    @display(description=_("Status"), ordering="status", label=COLOURS)
+    def state(self, note: Note) -> tuple[str, str]:
+        return note.status, note.get_status_display()
+
+    @display(description=_("Comes along with"))
+    def tied_to(self, note: Note) -> str:
+        place = f"{note.collection}.{note.field}".strip(".")
+        return Truncator(", ".join(filter(None, [place, *note.terms.splitlines()]))).chars(60)
+
+    @admin.action(description=_("Approve selected notes"), permissions=["change"])
+    def approve(self, request: HttpRequest, queryset: QuerySet[Note]) -> None:
+        chosen = queryset[: MOST_AT_ONCE + 1]
+        apply_to_each(request, chosen, curation.approve_note, str(DONE["approve"]))
+
+    @admin.action(description=_("Retire selected notes"), permissions=["change"])
+    def retire(self, request: HttpRequest, queryset: QuerySet[Note]) -> None:
+        chosen = queryset[: MOST_AT_ONCE + 1]
+        apply_to_each(request, chosen, curation.retire_note, str(DONE["retire"]))
+
+
+def _decide(request: HttpRequest, stored: Note | None, decision: str, data: dict[str, Any]) -> None:
+    steward, started = user_id(request), timezone.now()
+    if stored and decision == "retire":
+        note = curation.retire_note(steward, stored)
+    else:
+        # A copy, so that a refusal leaves the page's own note as it is stored.
+        note = Note.objects.get(pk=stored.pk) if stored else Note(source=data["source"])
+        for name in WRITTEN:
+            setattr(note, name, data[name])
+        note = curation.save_note(steward, note)
+        if decision == "approve":
+            note = curation.approve_note(steward, note)
+    announce(request, f"{DONE[decision]} {quoted(note)}.", [note], started)

@@ -1,0 +1,163 @@
+"""The review queue: what waits on the left, and the example being judged on the right."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils.http import urlencode
+from django.utils.translation import gettext_lazy as _
+
+from memory_admin import curation
+from memory_admin.admin.base import (
+    ConsoleAdmin,
+    may,
+    own_sources,
+    page,
+    require,
+    route,
+    visible_or_404,
+)
+from memory_admin.admin.changes import apply_to_each, just_done, undo_view
+from memory_admin.admin.desk import DONE, Desk, trial_view
+from memory_admin.models import Example, Note, Review
+
+LISTED = 500
+GROUPS_PER_PAGE = 30
+KINDS = {
+    "all": (_("All"), Q()),
+    "requested": (_("Sent for review"), Q(review_requests__gt=0)),
+    "disliked": (_("Complaints"), Q(complaints__gt=0)),
+    "broken": (_("Broken"), Q(status=Example.Status.VERIFIED, broken_at__isnull=False)),
+}
+BULK = {"promote": curation.promote, "reject": curation.reject}
+
+
+@dataclass
+class Group:
+    examples: list[Example] = field(default_factory=list)
+
+    @property
+    def worth(self) -> int:
+        return sum(example.priority for example in self.examples)
+
+
+def grouped(examples: Iterable[Example]) -> list[Group]:
+    """Together go the questions made of the same words, and those that ran the same query."""
+    groups: list[Group] = []
+    by_key: dict[tuple[int, str], Group] = {}
+    for example in examples:
+        likenesses = [example.topic_key, *([example.query_key] if example.collection else [])]
+        keys = [(example.source_id, likeness) for likeness in likenesses]
+        group = next((by_key[key] for key in keys if key in by_key), None)
+        if group is None:
+            groups.append(group := Group())
+        group.examples.append(example)
+        for key in keys:
+            by_key.setdefault(key, group)
+    return sorted(groups, key=lambda group: -group.worth)
+
+
+def queue_view(request: HttpRequest) -> HttpResponse:
+    require(request, "view_example")
+    if (bulk := request.POST.get("bulk", "")) in BULK:
+        return _decide_selected(request, bulk)
+    chosen = request.POST.get("example") or request.GET.get("open")
+    desk = Desk(request, visible_or_404(request, Example, chosen)) if chosen else None
+    if desk and (changed := desk.decide()):
+        following = changed.pk if desk.decision == "save" else _uuid(request.POST.get("following"))
+        return redirect(_address(request, following))
+    listing = _listing(request)
+    listed = [example.pk for group in listing["groups"] for example in group.examples]
+    if desk is None and listed:
+        desk = Desk(request, Example.objects.select_related("source").get(pk=listed[0]))
+    current = desk.example.pk if desk and desk.example else None
+    later = listed[listed.index(current) + 1 :] if current in listed else []
+    return page(
+        request,
+        "queue",
+        _("Review queue"),
+        **listing,
+        **(desk.context() if desk else {}),
+        following=later[0] if later else "",
+        just_done=just_done(request),
+        is_fullwidth="1",
+    )
+
+
+def _listing(request: HttpRequest) -> dict[str, Any]:
+    source, words = (request.GET.get(name, "").replace("\0", "") for name in ("source", "q"))
+    kind = request.GET.get("kind", "")
+    kind = kind if kind in KINDS else "all"
+    place = Q(source__name=source) if source else Q()
+    waiting = Example.objects.filter(place).to_review()
+    for word in words.split()[:10]:
+        waiting = waiting.filter(question__icontains=word)
+    waiting = waiting.visible_to(request.user)
+    counts = waiting.aggregate(
+        **{name: Count("pk", filter=test or None) for name, (label, test) in KINDS.items()}
+    )
+    best = waiting.filter(KINDS[kind][1]).defer("vector", "query_text")[:LISTED]
+    notes = Note.objects.filter(place, status=Note.Status.PENDING).visible_to(request.user)
+    return {
+        "groups": Paginator(grouped(best), GROUPS_PER_PAGE).get_page(request.GET.get("page")),
+        "kinds": [(name, label, counts[name]) for name, (label, test) in KINDS.items()],
+        "kind": kind,
+        "unlisted": max(counts[kind] - LISTED, 0),
+        "sources": list(own_sources(request)),
+        "source": source,
+        "words": words,
+        "waiting_notes": notes.count(),
+        "may_decide": may(request, "change_example"),
+    }
+
+
+def _decide_selected(request: HttpRequest, decision: str) -> HttpResponse:
+    require(request, "change_example")
+    ids = list(filter(None, map(_uuid, request.POST.getlist("selected"))))
+    if examples := list(Example.objects.filter(pk__in=ids).visible_to(request.user).to_review()):
+        apply_to_each(request, examples, BULK[decision], str(DONE[decision]))
+    else:
+        messages.warning(request, _("Tick one or more of the waiting questions first."))
+    return redirect(_address(request, None))
+
+
+def _uuid(text: str | None) -> uuid.UUID | None:
+    try:
+        return uuid.UUID(text or "")
+    except ValueError:
+        return None
+
+
+def _address(request: HttpRequest, opened: uuid.UUID | None) -> str:
+    kept = {name: request.GET.get(name) for name in ("source", "kind", "q", "page")}
+    # Promoting one example can merge the next into it.
+    still_waits = Example.objects.filter(pk=opened).visible_to(request.user).exists()
+    asked = {**kept, "open": opened if still_waits else None}
+    query = urlencode({name: value for name, value in asked.items() if value})
+    return f"{request.path}?{query}".rstrip("?")
+
+
+@admin.register(Review)
+class ReviewAdmin(ConsoleAdmin):
+    icon, order = "rule", 1
+    blurb = _("Decide which answers are right, most valuable first.")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            route("", queue_view, "review_changelist"),
+            route("trial/", trial_view, "trial"),
+            route("undo/", undo_view, "undo"),
+        ]
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return may(request, "view_example")
+
+    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
+        return {"view": may(request, "view_example")}
