@@ -4,9 +4,14 @@ from mango.access.gateway import Gateway
 from mango.core.clock import Clock
 from mango.core.query import ResultDict
 from mango.instant.plan import Declined, InstantPlan, Way
-from mango.instant.sentence import tell_result
+from mango.instant.reader import read_question, suggest_questions
+from mango.instant.sentence import as_text, tell_result
 from mango.instant.verified import find_candidates, match_verified
 from mango.memory import MemoryService
+from mango.memory.sight import Sight
+
+SUGGESTIONS = 4
+VERIFIED_SUGGESTIONS = 2
 
 
 async def plan_instant_answer(
@@ -15,8 +20,18 @@ async def plan_instant_answer(
     if way == "verified":
         examples = await find_candidates(question, memory)
         return await match_verified(question, examples, gateway) if examples else None
-    return None
+    plan = await read_question(question, gateway)
+    if isinstance(plan, InstantPlan):
+        return plan
+    examples = await find_candidates(question, memory)
+    verified = await Sight(gateway).first(examples, VERIFIED_SUGGESTIONS)
+    offered = [e.question for e in verified if await match_verified(e.question, examples, gateway)]
+    offered += await suggest_questions(gateway, SUGGESTIONS, about=question)
+    return Declined(plan.reason, tuple(dict.fromkeys(offered))[:SUGGESTIONS])
 
 
 def phrase_answer(plan: InstantPlan, result: ResultDict, clock: Clock) -> str:
-    return tell_result(plan.tool_args, result, clock)
+    told = tell_result(plan.tool_args, result, clock)
+    if plan.way == "reader":
+        return f"{told}\n\nI read the question as: {as_text(plan.provenance['reading'])}"
+    return told

@@ -1,6 +1,7 @@
 """A verified example as wordings with holes, and the query that filling them gives."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -104,7 +105,8 @@ class Template:
         for slot, value in values:
             if slot.period is not None and value.name != slot.period.name:
                 args = without_label(args, slot.period.name)
-                args = without_label(args, slot.period.name.split()[0])
+                for word in re.findall(r"[A-Z]\w+|\d{4}", slot.period.name):
+                    args = without_label(args, word)
             elif slot.period is None and value != slot.value:
                 args = without_label(args, str(slot.value))
         return args

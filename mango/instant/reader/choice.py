@@ -1,0 +1,119 @@
+"""Tries every reading of a question, and accepts one only if it has no rival."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, product
+from math import prod
+
+from mango.access.gateway import Gateway
+from mango.core import ejson
+from mango.core.clock import Clock
+from mango.core.query import Document
+from mango.core.words import split_identifier
+from mango.instant.grounding import Grounding
+from mango.instant.plan import Declined, InstantPlan
+from mango.instant.reader.grammar import read
+from mango.instant.reader.reading import Unreadable
+from mango.instant.reader.tags import Option, Tagger, names_of
+from mango.instant.sentence import as_text
+from mango.instant.tokens import word_key
+from mango.instant.wording import POLITE, reword, word_set
+from mango.mql.describe import summarise_query
+from mango.mql.parse import parse_query
+from mango.schema.model import CollectionProfile
+
+MAX_TOKENS = 60
+MAX_READINGS = 500
+MAX_UNNAMED_COLLECTIONS = 40
+
+_YES_OR_NO = word_set("is are was were do does did has have had")
+_NO_SHAPE = (
+    "I know its words, but not this way of putting them together. I can count, list, total, "
+    "average and rank, in one collection at a time."
+)
+
+
+@dataclass
+class _Attempt:
+    """What came of reading the question as one about one collection."""
+
+    queries: dict[str, Document] = field(default_factory=dict)
+    unknown: list[str] = field(default_factory=list)
+    reason: str = ""
+
+
+async def read_question(question: str, gateway: Gateway) -> InstantPlan | Declined:
+    clock = gateway.clock
+    tokens = [token for token in reword(question, clock) if token.key != POLITE]
+    if not tokens or len(tokens) > MAX_TOKENS:
+        return Declined("it is too long for me to read." if tokens else "it asks nothing.")
+    if tokens[0].key in _YES_OR_NO:
+        return Declined("it asks for a yes or a no. Ask how many instead.")
+    profiles, named = await collections_for(question, gateway)
+    grounding = Grounding(gateway)
+    attempts = []
+    for profile in profiles:
+        tagger = Tagger(question, tokens, profile)
+        if named:
+            await tagger.look_up_unknown(grounding)
+        attempts.append(await asyncio.to_thread(_attempt, tagger, profile, clock))
+    queries = [query for attempt in attempts for query in attempt.queries.values()]
+    readings = [summarise_query(parse_query(query, clock), clock) for query in queries[:2]]
+    if len(queries) > 1:
+        first, second = map(as_text, readings)
+        return Declined(f"it can be read in more than one way: “{first}”, or “{second}”.")
+    # A collection that has all the words but would need a guess is a rival too.
+    if not queries or any(attempt.reason and not attempt.queries for attempt in attempts):
+        return Declined(_why_not(attempts))
+    return InstantPlan(
+        way="reader",
+        tool_args={**queries[0], "question": readings[0]},
+        provenance={"reading": readings[0]},
+    )
+
+
+async def collections_for(question: str, gateway: Gateway) -> tuple[list[CollectionProfile], bool]:
+    """Those that the question names, and True; or else all of them."""
+    schema = gateway.schema
+    said = f" {' '.join(map(word_key, split_identifier(question)))} "
+    known = {profile.name: profile for profile in await schema.profiles()}
+    listed = [
+        known.get(info.name) or CollectionProfile(info=info)
+        for info in await schema.collections(recent=True)
+    ]
+    named = [p for p in listed if any(f" {' '.join(name)} " in said for name in names_of(p))]
+    if named or len(listed) <= MAX_UNNAMED_COLLECTIONS:
+        found = [await schema.find(profile.name) for profile in named or listed]
+    else:
+        found = list(known.values()) if len(known) >= len(listed) else []
+    return [profile for profile in found if profile and not profile.error], bool(named)
+
+
+def _attempt(tagger: Tagger, profile: CollectionProfile, clock: Clock) -> _Attempt:
+    phrases: list[list[Option]] = tagger.phrases()
+    attempt = _Attempt(
+        unknown=[t.text for options in phrases for t in options[0] if t.letter == "?"]
+    )
+    if attempt.unknown:
+        return attempt
+    if prod(map(len, phrases)) > MAX_READINGS:
+        return _Attempt(reason="too many of its words have several meanings here.")
+    for choice in product(*phrases):
+        try:
+            query = read(list(chain(*choice)), profile).to_args(clock)
+        except Unreadable as refusal:
+            attempt.reason = attempt.reason or refusal.reason
+        else:
+            attempt.queries[ejson.dumps(query)] = query
+    return attempt
+
+
+def _why_not(attempts: Sequence[_Attempt]) -> str:
+    if not attempts:
+        return "it names no collection that I can read."
+    best = min(attempts, key=lambda attempt: (len(attempt.unknown), not attempt.reason))
+    if not best.unknown:
+        return as_text(best.reason) or _NO_SHAPE
+    quoted = [f"“{as_text(word[:40])}”" for word in dict.fromkeys(best.unknown)][:4]
+    return f"I don't know what {' or '.join(quoted)} means here."

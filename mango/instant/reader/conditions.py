@@ -1,0 +1,131 @@
+"""The grammar of conditions: on values, numbers, sizes, flags and dates."""
+
+from mango.core.query import Document
+from mango.core.words import split_identifier
+from mango.instant.literals import END, START
+from mango.instant.reader.fields import Field, fields_of, root
+from mango.instant.reader.phrase import Match, Phrase
+from mango.instant.reader.reading import Condition, Reading, Unreadable
+from mango.instant.wording import COMPARISONS
+
+_DESTINATIONS = {root(word) for word in ("to", "destination", "target", "arrival", "recipient")}
+_NOT_ITS_OWN_DATE = frozenset(
+    map(root, "updated modified last birth born expires expiry due end valid estimated".split())
+)
+
+
+def read_conditions(phrase: Phrase, reading: Reading) -> Field | None:
+    """Returns the date that a verb names, as "placed" does, for grouping by period."""
+    # "Not cancelled in May" may deny either condition, or both.
+    if phrase.has(r"![he]*[TN]?e?[VB]T?C?[FK]?[VpB]|![he]*D?p[FK]?[VB]"):
+        raise Unreadable("I can't tell how much of it the “not” applies to.")
+    # "Delivered last month" needs the date of delivery.
+    for value, following in zip(phrase.tags, phrase.tags[1:], strict=False):
+        if value.letter == "V" and value.text.endswith("ed") and following.letter in "pv":
+            raise Unreadable(f"I can't tell which date goes with “{value.text}”.")
+    _numbers(phrase, reading)
+    _values(phrase, reading)
+    for match in phrase.take(r"(?<![NDTR][,&])(?<![gy])(?<!l)[!0]?h?B"):
+        flag = match.fields()[0]
+        reading.conditions.append(Condition(flag, flag.spellings(not match.one("!0"))))
+    return _dates(phrase, reading)
+
+
+def _numbers(phrase: Phrase, reading: Reading) -> None:
+    sized = r"(?<!^)(?:(?<=h)|c)nA|(?:(?<=h)|c)nT(?!e?V)|0A"
+    for match in phrase.take(sized):
+        array, number = match.fields()[0], match.one("n")
+        if array.arrays != (array.path,) or (number and not isinstance(number.value, int)):
+            raise Unreadable
+        test = _comparison(match) if number else {"$eq": 0}
+        reading.conditions.append(Condition(array, test, of_size=True))
+    ranged = r"(?:wnU?&n|FnU?Kn|cn(?:U?&cn)?)U?"
+    for match in phrase.take(
+        rf"!?h?(?:A[he]?)?(?:NU?e?!?(?:{ranged}|nU?(?!C))|{ranged}e?N|(?<=h)nN)"
+    ):
+        field, array = match.fields("N")[0], match.fields("A")
+        if (array and array[0].path not in field.arrays) or len(match.all("!")) > 1:
+            raise Unreadable
+        check_units(match, field)
+        reading.conditions.append(Condition(field, _comparison(match), bool(match.one("!"))))
+
+
+def check_units(match: Match, field: Field) -> None:
+    """Nothing is converted. An amount with no unit in its name is taken to be in dollars."""
+    for unit in match.all("U"):
+        if unit.value != (field.unit or "$"):
+            raise Unreadable(f"I can't tell that {field.label} is measured in “{unit.text}”.")
+
+
+def _comparison(match: Match) -> Document:
+    numbers = [tag.value for tag in match.all("n")]
+    if match.one("wF"):
+        return {"$gte": min(numbers), "$lte": max(numbers)}
+    operators = [COMPARISONS[tag.value] for tag in match.all("c")] or ["$eq"]
+    if len(set(operators)) != len(numbers):
+        raise Unreadable
+    return dict(zip(operators, numbers, strict=True))
+
+
+def _values(phrase: Phrase, reading: Reading) -> None:
+    # A field's name belongs to the value beside it, if that is one of its values.
+    for at in reversed(range(len(phrase.tags))):
+        tag, near = phrase.tags[at], phrase.tags[max(at - 1, 0) : at + 4]
+        after = [other for other in near[1:] if other is not tag and other.letter not in "ec!"]
+        grouping = phrase.letters[:at].endswith(("g", "y", "d"))
+        if tag.letter in "TNA" and tag.field and not grouping:
+            for value in (v for v in (near[0], *after[:1]) if v.letter == "V" and v.field):
+                assert value.field is not None
+                if value.field is tag.field or tag.field.path in value.field.arrays[:1]:
+                    if tag.letter != "A" or not phrase.letters[:at].endswith("#"):
+                        phrase.tags[at] = type(tag)("L", tag.text, None, tag.field)
+    for match in phrase.take(r"!?[he]?(?:Le?)*c?!?[FK]?V(?:(?:,V)*,?\|L?V)*L?"):
+        values = match.all("V")
+        field = match.fields("V")[0]
+        equals = all(tag.value == "=" for tag in match.all("c"))
+        if any(tag.field is not field for tag in values) or len(match.all("!")) > 1 or not equals:
+            raise Unreadable
+        arriving = bool(_DESTINATIONS & {*field.core, *field.parents})
+        if (match.one("K") and not arriving) or (match.one("F") and arriving):
+            raise Unreadable
+        if any(c.field is field and not field.arrays for c in reading.conditions):
+            raise Unreadable(f"it gives {field.label} twice. Say “or” if either will do.")
+        stored = list(dict.fromkeys(value for tag in values for value in tag.value))
+        reading.conditions.append(Condition(field, stored, bool(match.one("!"))))
+
+
+def _dates(phrase: Phrase, reading: Reading) -> Field | None:
+    verbs = [t for t in phrase.tags if t.letter == "D" and t.text.lower().endswith("ed")]
+    named = verbs[0].field if len(verbs) == 1 and phrase.has("p|[gy]u|v|r") else None
+    phrase.drop(r"F(?=p)")
+    for match in phrase.take(r"(?:(?<![mr])De?)?c?p"):
+        period, test = match.all("p")[0].value, {}
+        if any(tag.value != "=" and tag.text.lower() != "over" for tag in match.all("c")):
+            raise Unreadable
+        field = next(iter(match.fields()), None) or named or own_date(reading)
+        if any(condition.field is field for condition in reading.conditions):
+            raise Unreadable
+        if period.start:
+            test["$gte"] = {START: period.name}
+        if period.end:
+            test["$lt"] = {END: period.name}
+        reading.conditions.append(Condition(field, test))
+    if named and not phrase.has("r"):
+        phrase.tags = [tag for tag in phrase.tags if tag is not verbs[0]]
+    return named
+
+
+def own_date(reading: Reading) -> Field:
+    """The date that a document is "from": the only one that they all have."""
+    dates = [f for f in fields_of(reading.profile) if f.letter == "D" and not f.arrays]
+    always = [
+        field
+        for field in dates
+        if not field.may_be_absent
+        and _NOT_ITS_OWN_DATE.isdisjoint(map(root, split_identifier(field.path)))
+    ]
+    proper = [field for field in always if field.profile.scalar_types == {"date"}] or always
+    if len(proper) == 1:
+        return proper[0]
+    choices = " or ".join(field.label for field in dates[:4])
+    raise Unreadable(f"I can't tell which date is meant: {choices}." if len(dates) > 1 else "")
