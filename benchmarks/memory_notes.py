@@ -46,6 +46,30 @@ NEEDED = [
     ("Reviews without a verified purchase are left out of average ratings.", "What is the mean rating per product?"),
 ]  # fmt: skip
 
+# Written after the ranking was tuned on the list above, and not tuned on.
+HELD_OUT = [
+    ("Ticket channel: E = email, P = phone, C = chat.", "How many tickets came by phone?"),
+    ("Benelux means Belgium, the Netherlands and Luxembourg.", "What did we sell in the Benelux?"),
+    ("A dormant account has not signed in for a year.", "How many accounts are dormant?"),
+    ("Net sales are sales less refunds and discounts.", "Show net sales per month"),
+    ("Express delivery means that the carrier is Swiftline.", "How many parcels went express?"),
+    ("The summer range is tents, sandals and swimwear.", "How is the summer range selling?"),
+    ("Orders under 10 are samples, and are not real sales.", "How many samples did we send out?"),
+    ("Our main suppliers are those with a contract end date.", "Who are our key suppliers?"),
+    ("SLA is a first reply within four hours.", "How often do we miss the SLA?"),
+    ("A chargeback is a payment with the state disputed.", "How many chargebacks were there?"),
+    ("Premium products cost more than 300.", "Which high-end products sell best?"),
+    ("Gift cards are products in the category vouchers.", "How many gift cards were bought?"),
+    ("A split shipment is an order with several shipments.", "How many orders were split?"),
+    ("Stock turnover is units sold over mean units held.", "What is our inventory turnover?"),
+    ("Guests are buyers without an account.", "How many guest checkouts do we get?"),
+    ("The working week is Monday to Saturday.", "How many orders per working day?"),
+    ("Damaged goods are returns with the reason broken.", "How many items arrived damaged?"),
+    ("Overseas means any country outside Europe.", "What share of orders goes overseas?"),
+    ("Children's products have a size that ends in Y.", "How much kids' gear do we sell?"),
+    ("An abandoned order has been pending for over a week.", "How many orders were abandoned?"),
+]  # fmt: skip
+
 _SUBJECTS = (
     *("orders", "customers", "products", "shipments", "reviews", "tickets", "payments"),
     *("suppliers", "warehouses", "refunds", "discounts", "categories", "carriers", "regions"),

@@ -16,7 +16,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from benchmarks.datasets import database_uri, mongo_server
-from benchmarks.memory_notes import NEEDED, OTHERS
+from benchmarks.memory_notes import HELD_OUT, NEEDED, OTHERS
 from mango import MangoAgent
 from mango.integrations.chromadb import ChromaAgentMemory
 from mango.integrations.minilm import default_embedder
@@ -40,7 +40,7 @@ async def notes(uri: str) -> None:
     load_shop(uri, DATABASE, datetime.now(UTC))
     runner = MongoRunner()
     runner.connect(uri)
-    texts = [*OTHERS, *(text for text, _ in NEEDED)]
+    texts = [*OTHERS, *(text for text, _ in (*NEEDED, *HELD_OUT))]
     for label, embedder in (("MiniLM", default_embedder()), ("keywords only", None)):
         with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
             memory = ChromaAgentMemory(folder, embedder=embedder)
@@ -48,14 +48,16 @@ async def notes(uri: str) -> None:
             tools = ToolRegistry(build_mongo_tools(runner))
             agent = MangoAgent(model.service(), tools, runner, memory, introspect=True)
             model.always("I would have to look.")
-            missed, shown = [], []
-            for text, question in NEEDED:
-                shown.append((await agent.new_session().ask(question)).memory_hits)
-                missed += [] if text in model.requests[-1].system else [question]
-            print(
-                f"{label}: {len(NEEDED) - len(missed)} of {len(NEEDED)} among {len(texts) - 1} "
-                f"others, {statistics.mean(shown):.1f} notes a prompt. Missed: {missed}"
-            )
+            for name, cases in (("tuning", NEEDED), ("held out", HELD_OUT)):
+                missed, shown = [], []
+                for text, question in cases:
+                    shown.append((await agent.new_session().ask(question)).memory_hits)
+                    missed += [] if text in model.requests[-1].system else [question]
+                print(
+                    f"{label}, {name}: {len(cases) - len(missed)} of {len(cases)} among "
+                    f"{len(texts) - 1} others, {statistics.mean(shown):.1f} notes a prompt. "
+                    f"Missed: {missed}"
+                )
 
 
 class Filler:

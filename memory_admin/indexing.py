@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -20,6 +20,7 @@ from memory_admin.checking import Progress
 from memory_admin.embedding import site_embedder
 from memory_admin.models import Example, MemoryState, Note
 from memory_admin.shelves import SHARED_LAYERS, shared_shelf
+from memory_admin.tasks import index_memory
 
 logger = logging.getLogger(__name__)
 
@@ -56,8 +57,7 @@ class Indexer:
             for layer in SHARED_LAYERS:
                 shelf = shared_shelf(state, layer)
                 shelf.catch_up()
-                with suppress(EmbedderUnavailable):
-                    more |= bool(run_sync(shelf.embed_waiting(EMBEDDED_AT_ONCE)))
+                more |= _embed(state, shelf)
                 more |= self._index(f"{state.token}-{layer}", shelf)
         return more
 
@@ -82,6 +82,20 @@ class Indexer:
             return self._failed_at is None
         self.problem = self._failed_at = None
         return bool(shelf.unindexed)
+
+
+def _embed(state: MemoryState, shelf: Shelf) -> bool:
+    """A large backlog becomes a job, so that the admin shows its progress."""
+    embedder = site_embedder()
+    # On many machines, a worker's vectors would not reach this process's shelves.
+    if shelf.waiting > EMBEDDED_AT_ONCE and not settings.REDIS_URL:
+        if embedder is not None and embedder.load().done() and not embedder.problem:
+            index_memory.queue(state.source, unless_running=True)
+        return False
+    try:
+        return bool(run_sync(shelf.embed_waiting(EMBEDDED_AT_ONCE)))
+    except EmbedderUnavailable:
+        return False
 
 
 _running: list[Indexer] = []

@@ -11,7 +11,8 @@ from mango.schema.annotations import Annotations
 from mango.tools import DeleteLastMemoryEntryTool, SaveTextMemoryTool, Tool
 from memory_admin.embedding import site_embedder
 from memory_admin.memory import SiteMemory
-from memory_admin.models import CatalogueEntry, Example, MemoryState
+from memory_admin.models import CatalogueEntry, Example, MemoryState, Note
+from memory_admin.transfer import load_file
 from memory_admin.visibility import seen_by
 
 SPARE_SUGGESTIONS = 5
@@ -45,6 +46,19 @@ class MemoryProvider:
         entries = [example.to_entry() for example in best]
         seen = seen_by(principal, source, entries)
         return [e.question for e, allowed in zip(entries, seen, strict=True) if allowed][:limit]
+
+    def census(self, source: Source, principal: Principal) -> dict[str, int]:
+        counts = {}
+        for model, name in ((Example, "example"), (Note, "note")):
+            if principal.has_perm(f"memory_admin.view_{name}"):
+                seen = model.objects.all().visible_in(source, principal)
+                counts[f"Verified {name}s"] = seen.filter(status="verified").count()
+                counts[f"{name.title()}s to review"] = seen.filter(status="pending").count()
+        return counts
+
+    def train(self, source: Source, principal: Principal, data: bytes) -> tuple[str, list[str]]:
+        loaded = load_file(principal.user_id, source, data)
+        return loaded.summary(source), loaded.warnings
 
     def embedder(self) -> Embedder | None:
         return site_embedder()

@@ -32,6 +32,13 @@ class Loaded:
     unchanged: int
     warnings: list[str]
 
+    def summary(self, source: Source) -> str:
+        return (
+            f"Loaded {self.imported:,} {'entry' if self.imported == 1 else 'entries'} into "
+            f"{source.name}: {self.imported - self.unchanged:,} new or changed, "
+            f"{self.unchanged:,} there already."
+        )
+
 
 def load_file(
     user_id: int | None,

@@ -4,7 +4,9 @@ import logging
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -16,6 +18,9 @@ from mango.memory.vectors import IndexUnavailable
 logger = logging.getLogger(__name__)
 
 PAGE = 5_000
+DEFAULT_PORT = 8000
+SEARCH_SECONDS = 2.0
+_SEARCHES = ThreadPoolExecutor(max_workers=8, thread_name_prefix="mango-chroma")
 _SPACE = {"hnsw": {"space": "ip", "ef_construction": 64, "ef_search": 100}}
 
 
@@ -39,7 +44,8 @@ class Chroma:
             return ChromaIndex(
                 self._client.get_or_create_collection(
                     name, embedding_function=None, configuration=_SPACE
-                )
+                ),
+                remote=isinstance(self._place, str),
             )
 
     def close(self) -> None:
@@ -56,25 +62,44 @@ class Chroma:
 
     def _open(self) -> Any:
         import chromadb
+        from chromadb.config import Settings
 
         # Chroma would otherwise take settings from a .env file in the working directory.
-        settings = chromadb.Settings(anonymized_telemetry=False, _env_file=None)  # type: ignore[call-arg]
+        settings = Settings(anonymized_telemetry=False, _env_file=None)  # type: ignore[call-arg]
         if isinstance(self._place, Path):
             return chromadb.PersistentClient(str(self._place), settings)
         url = urlsplit(self._place)
-        token = unquote(url.password or "")
         return chromadb.HttpClient(
             host=url.hostname or "",
-            port=url.port or (443 if url.scheme == "https" else 8000),
+            port=url.port or (443 if url.scheme == "https" else DEFAULT_PORT),
             ssl=url.scheme == "https",
-            headers={"Authorization": f"Bearer {token}"} if token else None,
+            headers=_headers(self._place),
             settings=settings,
         )
 
 
+def server_answers(url: str, seconds: float) -> bool:
+    """Without Chroma's client, which is slow to import and waits for ever."""
+    import httpx2
+
+    parts = urlsplit(url)
+    port = "" if parts.port or parts.scheme == "https" else f":{DEFAULT_PORT}"
+    heartbeat = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{port}/api/v2/heartbeat"
+    try:
+        return httpx2.get(heartbeat, headers=_headers(url), timeout=seconds).is_success
+    except httpx2.HTTPError:
+        return False
+
+
+def _headers(url: str) -> dict[str, str] | None:
+    token = unquote(urlsplit(url).password or "")
+    return {"Authorization": f"Bearer {token}"} if token else None
+
+
 class ChromaIndex:
-    def __init__(self, collection: Any) -> None:
+    def __init__(self, collection: Any, *, remote: bool = False) -> None:
         self._collection = collection
+        self._remote = remote
 
     def keys(self) -> set[str]:
         keys: set[str] = set()
@@ -96,8 +121,10 @@ class ChromaIndex:
             self._collection.delete(list(keys))
 
     def nearest(self, vector: Vector, count: int) -> dict[str, float]:
+        query = partial(self._collection.query, [vector], n_results=count, include=["distances"])
         with _as_unavailable():
-            found = self._collection.query([vector], n_results=count, include=["distances"])
+            # The client has no time limit, and a silent server must not hold up a question.
+            found = _SEARCHES.submit(query).result(SEARCH_SECONDS) if self._remote else query()
         pairs = zip(found["ids"][0], found["distances"][0], strict=True)
         return {key: 1.0 - distance for key, distance in pairs}
 

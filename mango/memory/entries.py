@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from dataclasses import KW_ONLY, dataclass
 from dataclasses import field as option
 from datetime import datetime
@@ -103,7 +104,7 @@ def query_key(tool_args: dict[str, Any]) -> str:
 
 
 def note_key(text: str) -> str:
-    return digest(*text.casefold().split())
+    return digest(*unicodedata.normalize("NFC", text).casefold().split())
 
 
 def content_key(entry: Entry) -> str:

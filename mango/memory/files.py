@@ -38,9 +38,7 @@ def read_entries(data: bytes) -> list[Placed]:
 
     Raises `InvalidEntries` if the file as a whole cannot be read.
     """
-    text = re.sub("\r\n?", "\n", _decode(data)).replace("\ufeff", "").rstrip("\x1a")
-    if not text.strip():
-        _refuse("It is empty.")
+    text = _text(data)
     if text.lstrip()[0] not in "[{" and (table := _table(text)) is not None:
         return _checked(table)
     if not re.search(r"(?m)^\s*[\[{]", text):
@@ -49,6 +47,18 @@ def read_entries(data: bytes) -> list[Placed]:
             "question and tool_args, or text, or term and definition."
         )
     return _checked(_json(text))
+
+
+def json_records(data: bytes) -> Iterator[tuple[str, Any]]:
+    """The place and the value, or else the `Problem`, of each record in JSON Lines or a list."""
+    return _json(_text(data))
+
+
+def _text(data: bytes) -> str:
+    text = re.sub("\r\n?", "\n", _decode(data)).replace("\ufeff", "").rstrip("\x1a")
+    if not text.strip():
+        _refuse("It is empty.")
+    return text
 
 
 def _checked(records: Iterable[tuple[str, Any]]) -> list[Placed]:

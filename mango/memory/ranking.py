@@ -16,6 +16,8 @@ from mango.memory.entries import Entry, TextMemoryEntry, TrainingEntry, digest, 
 from mango.memory.ties import ties_of
 
 MEANING, KEYWORDS, STRUCTURE = 0.5, 0.42, 0.08
+# A note is seldom worded like the question that needs it.
+NOTE_MEANING = 0.75
 # Cosines of unrelated texts lie below the first, and those of paraphrases near the second.
 UNRELATED, ALIKE = 0.2, 0.8
 POOL = 60
@@ -122,8 +124,9 @@ class Cards:
         meaning = keywords
         if cosine is not None:
             meaning = min(max((cosine - UNRELATED) / (ALIKE - UNRELATED), 0.0), 1.0)
-        score = MEANING * meaning + KEYWORDS * keywords
-        if card.tags is not None and score:
+        if card.tags is None:
+            return NOTE_MEANING * meaning + (1 - NOTE_MEANING) * keywords
+        if score := MEANING * meaning + KEYWORDS * keywords:
             score += STRUCTURE * len(tags & card.tags) / max(len(tags | card.tags), 1)
         return min(score, 0.99)
 
@@ -133,7 +136,9 @@ class Cards:
             return 0.0
         # A note is not worse for saying more than was asked, as an example is.
         if card.tags is None:
-            return shared / sum(asked.values())
+            # Squared, so that a word which many notes have, as "customer", decides little.
+            rare = sum(asked.get(term, 0.0) ** 2 for term in wording)
+            return rare / sum(weight**2 for weight in asked.values())
         return 2 * shared / (sum(asked.values()) + sum(map(self._weight, wording)))
 
     def _weight(self, term: str) -> float:

@@ -26,7 +26,7 @@ from mango.memory.ties import BY_COLLECTION, Usage, ties_of
 logger = logging.getLogger(__name__)
 
 RELEVANT_QUERY = 0.3
-RELEVANT_NOTE = 0.2
+RELEVANT_NOTE = 0.15
 MAX_TIED_NOTES = 10
 MAX_BY_COLLECTION = 5
 TIED_CHARACTERS = 6_000

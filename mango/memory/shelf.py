@@ -63,6 +63,9 @@ class Ledger(Protocol):
 class Shelf:
     """Safe to share between threads and event loops. `blocking` runs the ledger's work."""
 
+    _version: int
+    _cards: Cards
+
     def __init__(
         self, ledger: Ledger, embedder: Embedder | None, *, blocking: Blocking = in_thread
     ) -> None:

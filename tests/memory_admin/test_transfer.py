@@ -1,14 +1,18 @@
 # ruff: noqa: F811
 import json
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from django.db import connection
 
 from agent.access import load_principal
 from agent.sources.manage import add_source
 from mango.core.background import run_sync
-from memory_admin import indexing, transfer
+from mango.core.embedder import EmbedderUnavailable
+from memory_admin import embedding, indexing, transfer
 from memory_admin.memory import SiteMemory
 from memory_admin.models import Example, Note, Revision
 from memory_admin.shelves import forget_shelves
@@ -79,6 +83,37 @@ def test_a_load_that_dies_while_writing_leaves_nothing(source, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         transfer.load_file(None, source, json.dumps([COLLECTED, note(CODES)]).encode())
     assert not Example.objects.exists() and not Note.objects.exists()
+
+
+def test_loads_at_the_same_time_lose_and_double_nothing(source):
+    def load_from(start):
+        numbers = range(start, start + 100)
+        entries = [example(f"Over {n}?", count(total={"$gt": n})) for n in numbers]
+        transfer.load_file(None, source, json.dumps(entries).encode())
+        connection.close()
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(load_from, (0, 50, 100)))
+    assert Example.objects.filter(status="verified").count() == 200
+
+
+async def test_no_question_waits_for_the_embedders_download(monkeypatch):
+    downloaded = threading.Event()
+
+    class Slow:
+        name = "slow"
+
+        async def embed(self, texts):
+            downloaded.wait(60)
+            return [[1.0]] * len(texts)
+
+    monkeypatch.setattr(embedding, "LOADING_SECONDS", 0.01)
+    embedder = embedding.SiteEmbedder(Slow())
+    with pytest.raises(EmbedderUnavailable, match="still loading"):
+        await embedder.embed(["a"])
+    downloaded.set()
+    embedder.load().result()
+    assert (await embedder.embed(["a"]), embedder.problem) == ([[1.0]], None)
 
 
 def test_askers_may_not_read_or_load_memory(ana):

@@ -40,11 +40,7 @@ class Command(BaseCommand):
         loaded = load_file(None, source, data, replace=replace, progress=self._report("Checked"))
         for warning in loaded.warnings:
             self.stderr.write(f"Warning: {warning}", str)
-        self.stdout.write(
-            f"Loaded {loaded.imported:,} {'entry' if loaded.imported == 1 else 'entries'} into "
-            f"{source.name}: {loaded.imported - loaded.unchanged:,} new or changed, "
-            f"{loaded.unchanged:,} there already."
-        )
+        self.stdout.write(loaded.summary(source))
         self.stdout.flush()
         try:
             reindex(source, self._report("Embedded"), most=EMBEDDED_HERE)
