@@ -1,12 +1,14 @@
 """Runs ORM work for async code, away from the one thread that Django would have all of it share."""
 
 import asyncio
-import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from django.db import connection
+
+from agent.request_ids import bare_context, request_id
+from mango.core.background import BackgroundLoop
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -19,9 +21,31 @@ async def in_orm(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) ->
         # These few threads keep their connections: opening one costs more than most calls do.
         if connection.connection is not None and not connection.is_usable():
             connection.close()
-        return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _return_pooled_connection()
 
-    # An empty context, so that the work holds on to no request's connection or executor.
+    # A bare context, so that the work holds on to no request's connection or executor.
     return await asyncio.get_running_loop().run_in_executor(
-        _threads, contextvars.Context().run, call
+        _threads, bare_context(request_id.get()).run, call
     )
+
+
+def release_connection() -> None:
+    """Call before a long wait, so that those who wait do not use up the database's connections."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
+def _return_pooled_connection() -> None:
+    if connection.connection is not None and getattr(connection, "pool", None):
+        release_connection()
+
+
+class OrmLoop(BackgroundLoop):
+    """For work that may be slow, or need a pooled connection itself: its caller holds none."""
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        _return_pooled_connection()
+        return super().wait(coroutine)

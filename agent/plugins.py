@@ -56,6 +56,12 @@ class MemoryProvider(Protocol):
     def suggestions(self, source: Source, principal: Principal, text: str, limit: int) -> list[str]:
         """Verified questions that this person may run, and that fit what they have typed."""
 
+    def census(self, source: Source, principal: Principal) -> dict[str, int]:
+        """How many entries of each kind this person may curate, by a label to show."""
+
+    def train(self, source: Source, principal: Principal, data: bytes) -> tuple[str, list[str]]:
+        """Load a memory file, all of it or none. Gives a summary, and any warnings."""
+
     def embedder(self) -> "Embedder | None":
         """Shared with the choice of collections, so that a question is embedded once."""
 

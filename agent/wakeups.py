@@ -1,16 +1,19 @@
-"""Tells waiters in this process, on any loop, to look again.
+"""Tells waiters, on any loop, to look again.
 
 A wake-up carries nothing, so none can be lost or overflow. Waiters also look again at intervals,
-which is how they learn of changes made by other processes.
+which is how they learn of changes made by other processes when no relay tells them sooner.
 """
 
 import asyncio
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _lock = threading.Lock()
 _waiters: dict[str, set["Waiter"]] = {}
+
+# Each passes a kind and a key on to `wake_here` in other processes, and must not block.
+relays: list[Callable[[str, str], None]] = []
 
 
 class Waiter:
@@ -45,6 +48,12 @@ def listen(kind: str, key: object) -> Iterator[Waiter]:
 
 
 def wake(kind: str, key: object) -> None:
+    wake_here(kind, key)
+    for relay in relays:
+        relay(kind, str(key))
+
+
+def wake_here(kind: str, key: object) -> None:
     with _lock:
         waiters = list(_waiters.get(f"{kind}:{key}", ()))
     for waiter in waiters:

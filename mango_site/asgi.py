@@ -3,7 +3,10 @@
 import os
 
 from channels.routing import ProtocolTypeRouter, URLRouter
+from django.conf import settings
 from django.core.asgi import get_asgi_application
+
+from mango_site.proxy import BehindProxy
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mango_site.settings")
 http_application = get_asgi_application()
@@ -14,3 +17,5 @@ from agent.routing import websocket_urlpatterns  # noqa: E402
 application = ProtocolTypeRouter(
     {"http": http_application, "websocket": URLRouter(websocket_urlpatterns)}
 )
+if settings.MANGO_BEHIND_PROXY:
+    application = BehindProxy(application)

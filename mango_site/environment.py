@@ -2,8 +2,12 @@
 
 import logging
 import os
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -11,6 +15,9 @@ from dotenv import load_dotenv
 
 POSTGRESQL = "django.db.backends.postgresql"
 SQLITE = "django.db.backends.sqlite3"
+ON = ("1", "true", "yes", "on")
+OFF = ("", "0", "false", "no", "off")
+CONNECT_SECONDS = 5
 
 
 def load_env_file() -> None:
@@ -34,6 +41,29 @@ def names_in(variable: str) -> list[str]:
     return [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
 
 
+def switch(variable: str) -> bool:
+    text = os.environ.get(variable, "").strip().lower()
+    if text not in (*ON, *OFF):
+        raise ImproperlyConfigured(f"{variable} must be true or false.")
+    return text in ON
+
+
+def whole_number(variable: str) -> int | None:
+    text = os.environ.get(variable, "").strip()
+    if not text:
+        return None
+    if not text.isdecimal() or len(text) > 5 or not int(text):
+        raise ImproperlyConfigured(f"{variable} must be a whole number from 1 to 99999, or unset.")
+    return int(text)
+
+
+def log_format() -> str:
+    chosen = os.environ.get("MANGO_LOG_FORMAT", "").lower()
+    if chosen not in ("", "json", "text"):
+        raise ImproperlyConfigured("MANGO_LOG_FORMAT must be json or text.")
+    return chosen or ("text" if sys.stderr and sys.stderr.isatty() else "json")
+
+
 def log_level() -> str:
     level = (os.environ.get("MANGO_LOG_LEVEL") or "WARNING").upper()
     if level not in logging.getLevelNamesMapping():
@@ -54,7 +84,40 @@ def database_from(home: Path) -> dict[str, Any]:
         }
         # Threads cannot share an in-memory database without locking each other out.
         database["TEST"] = {"NAME": str(home / "test.sqlite3")}
+    else:
+        _require_drivers("DATABASE_URL", "psycopg", "psycopg_pool")
+        database["OPTIONS"] = {"connect_timeout": CONNECT_SECONDS, **database.get("OPTIONS", {})}
+        database["CONN_HEALTH_CHECKS"] = True
+        # A named cursor would not survive its connection's return to a pool.
+        database["DISABLE_SERVER_SIDE_CURSORS"] = True
     return database
+
+
+def redis_url() -> str:
+    if url := _url_in("REDIS_URL", ("redis", "rediss"), "redis://:password@host:6379/0"):
+        _require_drivers("REDIS_URL", "redis")
+    return url
+
+
+def chroma_url() -> str:
+    return _url_in("CHROMA_URL", ("http", "https"), "http://host:8000")
+
+
+def _url_in(variable: str, schemes: tuple[str, ...], example: str) -> str:
+    url = os.environ.get(variable, "")
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if not url or (parts.scheme in schemes and parts.hostname and parts.port != 0):
+            return url
+    raise ImproperlyConfigured(f"{variable} must look like {example}.")
+
+
+def _require_drivers(variable: str, *modules: str) -> None:
+    if missing := [name for name in modules if find_spec(name) is None]:
+        raise ImproperlyConfigured(
+            f"{variable} is set, but its driver ({missing[0]}) is not installed. Install Mango "
+            "with its 'cluster' extra: in its folder, pip install '.[cluster]'."
+        )
 
 
 def _parse(url: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
+from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
@@ -26,6 +27,22 @@ class ContentSecurityPolicyMiddleware(MiddlewareMixin):
         policy = ADMIN_POLICY if request.path_info.startswith("/admin/") else SITE_POLICY
         response.headers.setdefault("Content-Security-Policy", policy)
         return response
+
+
+class RefuseNulMiddleware:
+    """PostgreSQL raises an error at a NUL where SQLite finds nothing, so no URL may hold one."""
+
+    sync_capable = async_capable = True
+
+    def __init__(self, get_response: Callable[[HttpRequest], Any]) -> None:
+        self._get_response = get_response
+        if iscoroutinefunction(get_response):
+            markcoroutinefunction(self)
+
+    def __call__(self, request: HttpRequest) -> Any:
+        if "\0" in request.path_info or "%00" in request.META.get("QUERY_STRING", ""):
+            raise BadRequest("The URL holds a NUL character.")
+        return self._get_response(request)
 
 
 class StaticFilesMiddleware(WhiteNoiseMiddleware):  # type: ignore[misc]

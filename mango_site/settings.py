@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 from mango_site.environment import (
+    chroma_url,
     database_from,
     email_from,
     load_env_file,
@@ -191,7 +192,7 @@ LOGGING = {
 
 MANGO_MEMORY_PROVIDER = "memory_admin.provider.MemoryProvider"
 MANGO_EMBEDDER = os.environ.get("MANGO_EMBEDDER", "")
-CHROMA_URL = os.environ.get("CHROMA_URL", "")
+CHROMA_URL = chroma_url()
 
 MANGO_METRICS_TOKEN = os.environ.get("MANGO_METRICS_TOKEN", "")
 MANGO_KEEP_CONVERSATIONS_DAYS = whole_number("MANGO_KEEP_CONVERSATIONS_DAYS")
@@ -217,4 +218,4 @@ MANGO_SERVICES: list[str] = [
 
 # Queued once a day at this hour (UTC), or as soon after it as Mango runs.
 MANGO_NIGHTLY_HOUR = 3
-MANGO_NIGHTLY_JOBS = ["memory_admin.tasks.check_examples", "memory_admin.tasks.index_memory"]
+MANGO_NIGHTLY_JOBS = ["mango_site.retention.apply_retention", "memory_admin.tasks.check_examples", "memory_admin.tasks.index_memory"]

@@ -1,19 +1,59 @@
-"""Brings Mango's own database up to date before a command uses it."""
+"""Mango's own database: bringing it up to date, and sharing it between processes."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
+
+from mango_site.environment import CONNECT_SECONDS
+
+
+@contextmanager
+def one_at_a_time(task: str) -> Iterator[None]:
+    """Waits for any other process that is at this task on the same database."""
+    if connection.vendor != "postgresql":
+        with FileLock(settings.MANGO_HOME / f"{task}.lock"):
+            yield
+        return
+    # The lock lasts as long as this connection, which nothing in the block can close.
+    holder = connections.create_connection("default")
+    try:
+        with holder.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [zlib.crc32(f"mango {task}".encode())])
+        yield
+    finally:
+        holder.close()
 
 
 def migrate_if_needed() -> None:
     # The marker outlives a first start that was killed after its last migration but before the
     # groups and permissions were made.
     unfinished = settings.MANGO_HOME / "migrating"
-    with FileLock(settings.MANGO_HOME / "migrate.lock"):
+    with one_at_a_time("migrate"):
         executor = MigrationExecutor(connection)
         if unfinished.exists() or executor.migration_plan(executor.loader.graph.leaf_nodes()):
             unfinished.touch()
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
             unfinished.unlink()
+
+
+def pool_connections() -> None:
+    """For a server, where each request has a thread and would otherwise have a connection too.
+
+    Commands go without, because a pool reports every failure to connect as a timeout.
+    """
+    if connection.vendor == "postgresql":
+        connection.close()
+        connection.settings_dict["OPTIONS"]["pool"] = {
+            "min_size": 1,
+            "max_size": settings.MANGO_DATABASE_CONNECTIONS,
+            "max_idle": 60,
+            "timeout": 2 * CONNECT_SECONDS,
+            # A longer series of attempts backs off so far that it misses the database's return.
+            "reconnect_timeout": CONNECT_SECONDS,
+        }

@@ -2,11 +2,13 @@ from django.contrib import admin
 from django.urls import include, path
 
 from mango_site.monitoring import views as monitoring
+from memory_admin.analytics.api import Analytics
 
 urlpatterns = [
     path("", include("agent.pages")),
     path("", include("accounts.urls")),
     path("api/v1/memory/", include("memory_admin.urls")),
+    path("api/v1/analytics", Analytics.as_view(), name="analytics"),
     path("api/v1/", include("agent.urls")),
     path("api/v1/ready", monitoring.Ready.as_view(), name="ready"),
     path("metrics", monitoring.metrics, name="metrics"),

@@ -1,5 +1,6 @@
 """The person who asks."""
 
+import json
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
@@ -44,8 +45,18 @@ def validate_attributes(attributes: Any) -> None:
             )
 
 
+class OrderedJSONField(models.JSONField):  # type: ignore[type-arg]
+    """Stored as text: PostgreSQL's jsonb reorders keys, and MongoDB compares objects key by key."""
+
+    def db_type(self, connection: Any) -> str:
+        return "text"
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> str:
+        return json.dumps(value)
+
+
 class User(AbstractUser):
-    attributes = models.JSONField(
+    attributes = OrderedJSONField(
         _("attributes"),
         default=dict,
         blank=True,

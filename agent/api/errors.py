@@ -2,7 +2,6 @@
 
 import logging
 import math
-import uuid
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +14,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 
 from agent.errors import InternalError, InvalidRequest, LimitReached, NotFound, http_status
+from agent.request_ids import current_request_id
 from mango.core.errors import MangoError
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
         return response
     handled = views.exception_handler(error, context)
     if handled is None:
-        request_id = uuid.uuid4().hex
+        request_id = current_request_id()
         logger.error("Request %s failed.", request_id, exc_info=error)
         crash = InternalError()
         return Response(envelope(crash.code, crash.message, request_id=request_id), status=500)
@@ -83,4 +83,5 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if not request.path_info.startswith("/api/"):
         return defaults.server_error(request)
     crash = InternalError()
-    return JsonResponse(envelope(crash.code, crash.message), status=500)
+    body = envelope(crash.code, crash.message, request_id=current_request_id())
+    return JsonResponse(body, status=500)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from asgiref.sync import async_to_sync
-from django.db import connection
 from django.http.response import HttpResponseBase
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,16 +14,11 @@ from agent.api.replies import TurnSerializer
 from agent.api.requests import checked
 from agent.api.sse import event_stream
 from agent.models import Turn
+from agent.orm import release_connection
 from agent.turns.actions import cancel_turn, decide, give_feedback, start_turn
 from agent.turns.endings import settled
 from agent.turns.follow import wait_for
 from agent.turns.presenter import Presenter
-
-
-def _release_connection() -> None:
-    """Many clients waiting on a slow model must not use up the database's connections."""
-    if not connection.in_atomic_block:
-        connection.close()
 
 
 class TurnView(View):
@@ -33,7 +27,7 @@ class TurnView(View):
 
     def when_finished(self, turn: Turn) -> Response:
         # Under ASGI each request has a thread of its own, so this holds up nobody else.
-        _release_connection()
+        release_connection()
         async_to_sync(wait_for)(turn)
         response = self.shown(own_turn(self.user_id, turn.pk))
         if "error" in response.data:
@@ -41,7 +35,7 @@ class TurnView(View):
         return response
 
     def streamed(self, turn: Turn, after: int = 0) -> HttpResponseBase:
-        _release_connection()
+        release_connection()
         return event_stream(turn, after)
 
 

@@ -10,6 +10,20 @@ from mango.core.query import ResultDict
 
 __all__ = ["Conversation", "Turn", "TurnEvent"]
 
+# All that analytics read, so that an index answers them without touching the long rows.
+_FIGURES = (
+    "policy_key",
+    "status",
+    "answered_by",
+    "rating",
+    "verdict",
+    "model_name",
+    "input_tokens",
+    "output_tokens",
+    "latency_ms",
+    "question_key",
+)
+
 
 class Conversation(models.Model):
     """One person's thread about one source. The operator's, at the terminal, has no owner."""
@@ -76,6 +90,9 @@ class Turn(models.Model):
     status = models.CharField(max_length=20, choices=Status, default=Status.RUNNING)
     answered_by = models.CharField(max_length=10, choices=AnsweredBy, blank=True)
     error_code = models.CharField(max_length=50, blank=True)
+    policy_key = models.CharField(
+        max_length=32, blank=True, help_text="The fingerprint of `policy_json`, to filter by."
+    )
 
     model_name = models.CharField(max_length=200, blank=True)
     iterations = models.PositiveIntegerField(default=0)
@@ -130,11 +147,12 @@ class Turn(models.Model):
         ]
         indexes = [
             models.Index(fields=["created_at"], name="turn_recent"),
-            models.Index(fields=["source", "created_at"], name="turn_by_source"),
+            models.Index(fields=["source", "created_at", *_FIGURES], name="turn_figures"),
             models.Index(fields=["owner", "created_at"], name="turn_by_owner"),
             models.Index(fields=["status", "created_at"], name="turn_by_status"),
             models.Index(fields=["question_key", "created_at"], name="turn_by_question"),
             models.Index(fields=["feedback_at"], name="turn_by_feedback"),
+            models.Index(fields=["source", "policy_key"], name="turn_by_policy"),
         ]
 
     def __str__(self) -> str:

@@ -15,6 +15,7 @@ from agent.errors import Conflict, InvalidRequest
 from agent.limits import MAX_QUESTION_CHARACTERS
 from agent.models import Conversation, Turn
 from agent.principal import ASK, RUN_QUERY, Principal
+from agent.request_ids import current_request_id
 from agent.signals import feedback_given, refused
 from agent.turns.approval import QUERY_TOOLS
 from agent.turns.endings import Ending, end_abandoned, end_turn, failure, settled
@@ -203,7 +204,7 @@ def _store(conversation: Conversation, question: str, key: str, *, is_new: bool)
         question=question,
         question_key=" ".join(re.findall(r"\w+|[<>=]+", question.casefold()))[:200],
         idempotency_key=key,
-        request_id=uuid.uuid4().hex,
+        request_id=current_request_id(),
     )
     opening = {"type": "session", "session_id": str(conversation.pk), "question": question}
     append_events(turn, [{**opening, "source": conversation.source.name}])

@@ -11,6 +11,7 @@ from agent.turns.journal import Event, journals
 from agent.turns.presenter import Presenter
 
 POLL_SECONDS = 0.2
+RELAYED_POLL_SECONDS = 1.0
 IDLE_SECONDS = 5.0
 
 
@@ -21,6 +22,7 @@ async def follow(turn: Turn, after: int = 0) -> AsyncGenerator[Event, None]:
     `AccessDenied` if its owner is deactivated.
     """
     presented = False
+    poll = RELAYED_POLL_SECONDS if wakeups.relays else POLL_SECONDS
     with wakeups.listen("turn", turn.pk) as waiter:
         while True:
             journal = journals.get(turn.pk)
@@ -28,7 +30,7 @@ async def follow(turn: Turn, after: int = 0) -> AsyncGenerator[Event, None]:
                 events, over, pause = journal.since(after), False, IDLE_SECONDS
             else:
                 events, over = await in_orm(_stored, turn.pk, turn.owner_id, after)
-                pause = POLL_SECONDS if journal is None or presented else 0
+                pause = poll if journal is None or presented else 0
                 presented = True
             for event in events:
                 after = event["number"]

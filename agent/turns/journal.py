@@ -36,7 +36,7 @@ class Journal:
                 return
             number = self.start + len(self._events) + 1
             self._events.append({**ejson.to_json(event), "number": number})
-        wakeups.wake("turn", self.turn_id)
+        wakeups.wake_here("turn", self.turn_id)
 
     def since(self, number: int) -> list[Event]:
         with self._lock:
@@ -53,7 +53,9 @@ class Journal:
         unsaved = self.since(self._saved)
         recent = self.since(self._saved - 1)
         only_more_words = len(recent) > len(unsaved) and all(e["type"] == DELTA for e in recent)
-        if only_more_words and time.monotonic() - self._saved_at < SAVE_WORDS_SECONDS:
+        # With a relay there are other processes, whose followers see only what has been saved.
+        may_wait = only_more_words and not wakeups.relays
+        if may_wait and time.monotonic() - self._saved_at < SAVE_WORDS_SECONDS:
             return []
         return unsaved
 

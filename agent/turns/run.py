@@ -28,6 +28,7 @@ from agent.turns.journal import Event, Journal
 from agent.turns.opening import Opening
 from agent.turns.supervisor import supervisor
 from mango import agent as library
+from mango.access.policy import Policy
 from mango.core.errors import MangoError
 
 logger = logging.getLogger(__name__)
@@ -128,7 +129,7 @@ class _Run:
             clock = replace(clock, now=turn.created_at)
             paused = json.loads(turn.paused_json)
             return session.resume(paused, self._decision, user=principal, clock=clock)
-        Turn.objects.filter(pk=turn.pk).update(policy_json=dump(principal.policy.to_dict()))
+        Turn.objects.filter(pk=turn.pk).update(**_ran_under(principal.policy))
         instant, query = self._opening.instant, self._opening.query
         return session.begin(
             turn.question, user=principal, clock=clock, instant=instant, query=query
@@ -171,7 +172,7 @@ class _Run:
             "answer": outcome.answer,
             "answered_by": outcome.answered_by or "",
             "results_json": dump(outcome.results),
-            "policy_json": dump(policy.to_dict()),
+            **_ran_under(policy),
         }
         if outcome.past_turn is not None:
             changes["history_json"] = json.dumps(
@@ -198,6 +199,10 @@ class _Run:
         if outcome.result is not None:
             details["steps"] = steps_of(outcome.result["query"], work.hooks.ctx.clock)
         return Ending(status=outcome.status, changes=changes, events=[closing], details=details)
+
+
+def _ran_under(policy: Policy) -> dict[str, str]:
+    return {"policy_json": dump(policy.to_dict()), "policy_key": policy.fingerprint}
 
 
 def _lines(text: str) -> list[str]:

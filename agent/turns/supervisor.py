@@ -15,12 +15,13 @@ from django.conf import settings
 from django.db import DatabaseError, transaction
 from django.utils import timezone
 
+from agent import wakeups
 from agent.models import Turn
-from agent.orm import in_orm
+from agent.orm import OrmLoop, in_orm
+from agent.request_ids import bare_context
 from agent.turns.endings import Interrupted, end_turn, failure
 from agent.turns.events import save_events
 from agent.turns.journal import Event, Journal, journals
-from mango.core.background import BackgroundLoop
 from mango.core.errors import MangoError
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class _Run:
 
 class Supervisor:
     def __init__(self) -> None:
-        self.loop = BackgroundLoop("mango-turns")
+        self.loop = OrmLoop("mango-turns")
         self._runs: dict[UUID, _Run] = {}
         self._watcher: asyncio.Task[None] | None = None
         self._slots: dict[int, asyncio.Semaphore] = {}
@@ -97,7 +98,7 @@ class Supervisor:
 
     async def _spawn(self, turn: Turn, journal: Journal, work: Work) -> None:
         # Empty contexts: a task that inherits a request's dies at its first ORM call after it.
-        task = asyncio.create_task(work(journal), context=contextvars.Context())
+        task = asyncio.create_task(work(journal), context=bare_context(turn.request_id))
         run = self._runs[turn.run_id] = _Run(turn, journal, task)
         task.add_done_callback(lambda _: self._forget(run))
         if self._watcher is None or self._watcher.done():
@@ -158,6 +159,7 @@ def _save_progress(open_journals: list[Journal], beat: bool) -> list[Journal]:
         for journal in open_journals:
             if journal.run_id in due and journal.run_id in alive:
                 journal.mark_saved(due[journal.run_id][-1]["number"])
+                wakeups.wake("turn", journal.turn_id)
     return [journal for journal in open_journals if journal.run_id not in alive]
 
 

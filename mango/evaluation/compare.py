@@ -10,9 +10,17 @@ from bson import Decimal128
 from mango.core import ejson
 
 _TOLERANCE = 1e-9
+# On a large sum, a billionth would hide a cent.
+_LARGEST_NOISE = 1e-4
+_DOUBLE_PRECISION = 1e-14
 _MAX_PAIRINGS_TRIED = 5000
 
 Column = list[Any]
+Path = tuple[str, ...]
+
+
+class _Position(list[Any]):
+    """GeoJSON coordinates, whose order is their meaning."""
 
 
 def same_rows(expected: Any, actual: Any, ordered: bool = False) -> bool:
@@ -21,6 +29,9 @@ def same_rows(expected: Any, actual: Any, ordered: bool = False) -> bool:
     Each expected column needs an actual column of its own, the same one in every row. Extra
     columns and float noise are allowed; extra rows and rounding are not. A bare value counts as
     a row of one column. Unless `ordered`, the order of rows and inside lists is free.
+
+    Names count in one case: a column that both results have cannot stand for another that both
+    have, which is how a minimum swapped with a maximum is caught.
     """
     return _same_tables(_rows(expected), _rows(actual), ordered)
 
@@ -33,15 +44,29 @@ def _rows(result: Any) -> list[Any]:
 def _same_tables(expected: list[Any], actual: list[Any], ordered: bool) -> bool:
     if len(expected) != len(actual):
         return False
-    wanted, offered = _columns(expected), list(_columns(actual).values())
+    wanted, given = _columns(expected), _columns(actual)
+    if not wanted:
+        return not given
     if len(wanted) > 1 and all(value is None for value in wanted.get(("_id",), [])):
         # The key of a group over everything says nothing.
         wanted.pop(("_id",), None)
-    choices = [
-        (column, [i for i, other in enumerate(offered) if _match([column], [other], ordered)])
-        for column in wanted.values()
-    ]
-    choices.sort(key=lambda choice: len(choice[1]))
+    shared, offered = wanted.keys() & given.keys(), list(given.values())
+
+    def partners(path: Path) -> list[int]:
+        return [
+            i
+            for i, other in enumerate(given)
+            if (other == path or not {path, other} <= shared)
+            and _match([wanted[path]], [offered[i]], ordered)
+        ]
+
+    choices = [(column, partners(path)) for path, column in wanted.items()]
+    return _can_pair(sorted(choices, key=lambda choice: len(choice[1])), offered, ordered)
+
+
+def _can_pair(
+    choices: list[tuple[Column, list[int]]], offered: list[Column], ordered: bool
+) -> bool:
     columns = [column for column, _ in choices]
     pairings: list[tuple[int, ...]] = [()]
     for _ in range(_MAX_PAIRINGS_TRIED):
@@ -56,13 +81,15 @@ def _same_tables(expected: list[Any], actual: list[Any], ordered: bool) -> bool:
     return False
 
 
-def _columns(rows: list[Any]) -> dict[tuple[str, ...], Column]:
+def _columns(rows: list[Any]) -> dict[Path, Column]:
     flat = [_flatten(row, ()) for row in rows]
     paths = dict.fromkeys(path for row in flat for path in row)
     return {path: [row.get(path) for row in flat] for path in paths}
 
 
-def _flatten(value: Any, path: tuple[str, ...]) -> dict[tuple[str, ...], Any]:
+def _flatten(value: Any, path: Path) -> dict[Path, Any]:
+    if path[-1:] == ("coordinates",) and isinstance(value, list):
+        return {path: _Position(value)}
     if not isinstance(value, Mapping):
         return {path: value.to_decimal() if isinstance(value, Decimal128) else value}
     leaves = (_flatten(item, (*path, key)) for key, item in value.items())
@@ -95,14 +122,20 @@ def _same_row(expected: Sequence[Any], actual: Sequence[Any], ordered: bool) -> 
 
 def _same_value(expected: Any, actual: Any, ordered: bool) -> bool:
     if isinstance(expected, list) and isinstance(actual, list):
-        return _same_tables(expected, actual, ordered)
+        return _same_tables(expected, actual, ordered or isinstance(expected, _Position))
     if not (_is_number(expected) and _is_number(actual)):
         return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
     if math.isnan(expected) or math.isnan(actual):
         return math.isnan(expected) and math.isnan(actual)
-    if isinstance(expected, int) and isinstance(actual, int):
-        return expected == actual
-    return math.isclose(expected, actual, rel_tol=_TOLERANCE, abs_tol=1e-12)
+    if _is_whole(expected) and _is_whole(actual):
+        return bool(expected == actual)
+    noise = min(max(abs(float(expected)) * _TOLERANCE, 1e-12), _LARGEST_NOISE)
+    return math.isclose(expected, actual, rel_tol=_DOUBLE_PRECISION, abs_tol=noise)
+
+
+def _is_whole(value: Any) -> bool:
+    # Past 2^53 every double is whole, noise and all.
+    return isinstance(value, int) or (abs(value) <= ejson.MAX_SAFE_INTEGER and value % 1 == 0)
 
 
 def _is_number(value: Any) -> bool:

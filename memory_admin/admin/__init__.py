@@ -1,5 +1,5 @@
 """The stewards' console. Importing a module registers its pages."""
 
-from memory_admin.admin import examples, notes, queue, regression
+from memory_admin.admin import analytics, catalogue, examples, notes, questions, queue, regression
 
-__all__ = ["examples", "notes", "queue", "regression"]
+__all__ = ["analytics", "catalogue", "examples", "notes", "questions", "queue", "regression"]

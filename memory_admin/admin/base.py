@@ -1,21 +1,25 @@
 """What the console's pages share: who is asking, what they may list, and how a page is drawn."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import QuerySet
+from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
+from unfold.decorators import display
 from unfold.views import ChangeList
 
 from agent.access import usable_sources
 from agent.models import Source
 from mango.core.errors import AccessDenied
+from memory_admin.admin.display import moment
+
+JUST_DONE = "console_just_done"
 
 
 def user_id(request: HttpRequest) -> int:
@@ -55,11 +59,16 @@ def visible_or_404(request: HttpRequest, model: Any, pk: object) -> Any:
     return row
 
 
+def just_done(request: HttpRequest) -> Any:
+    return request.session.pop(JUST_DONE, None)
+
+
 def page(request: HttpRequest, template: str, title: object, **context: Any) -> TemplateResponse:
     context = {
         **admin.site.each_context(request),
         "title": title,
         "content_title": title,
+        "just_done": just_done(request),
         **context,
     }
     return TemplateResponse(request, f"admin/memory_admin/{template}.html", context)
@@ -85,6 +94,19 @@ class SourceFilter(admin.SimpleListFilter):
         return queryset.filter(source__name=self.value()) if self.value() else queryset
 
 
+class ChoiceFilter(admin.SimpleListFilter):
+    """`tests` gives each choice its label and its condition."""
+
+    tests: ClassVar[dict[str, tuple[Any, Q]]]
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(name, label) for name, (label, test) in self.tests.items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        chosen = self.tests.get(self.value() or "")
+        return queryset.filter(chosen[1]) if chosen else queryset
+
+
 class ConsoleAdmin(ModelAdmin):  # type: ignore[misc]
     """A list that tells nothing of rows or columns beyond those it shows."""
 
@@ -104,6 +126,15 @@ class ConsoleAdmin(ModelAdmin):  # type: ignore[misc]
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def list_route(self) -> URLPattern:
+        return route("", self._list_view, f"{self.opts.model_name}_changelist")
+
+    def _list_view(self, request: HttpRequest) -> Any:
+        # PostgreSQL cannot even search for this character.
+        if any("\0" in value for name, values in request.GET.lists() for value in values):
+            raise BadRequest
+        return self.changelist_view(request)
+
 
 class CheckedList(ChangeList):  # type: ignore[misc]
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
@@ -114,6 +145,7 @@ class MemoryAdmin(ConsoleAdmin):
     """Lists examples or notes. Its other pages are the console's own, so Django saves nothing."""
 
     list_select_related = ["source"]
+    list_before_template = "admin/memory_admin/just_done.html"
     ordering = ["-created_at"]
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[CheckedList]:
@@ -127,5 +159,9 @@ class MemoryAdmin(ConsoleAdmin):
             return rows.defer("vector")
         return rows.visible_to(request.user)
 
-    def list_route(self) -> URLPattern:
-        return route("", self.changelist_view, f"{self.opts.model_name}_changelist")
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"just_done": just_done(request)})
+
+    @display(description=_("Added"), ordering="created_at")
+    def added(self, row: Any) -> str:
+        return moment(row.created_at)

@@ -18,11 +18,10 @@ from django.views.decorators.http import require_POST
 
 from mango.core.errors import MangoError
 from memory_admin import curation
-from memory_admin.admin.base import user_id
+from memory_admin.admin.base import JUST_DONE, user_id
 from memory_admin.history import Subject, history_of, snapshot
 from memory_admin.models import Revision
 
-JUST_DONE = "console_just_done"
 MOST_AT_ONCE = 200
 FAILURES_SHOWN = 10
 # `result_summary` is left out: it tells of rows that were read with someone else's access.
@@ -74,10 +73,6 @@ def announce(request: HttpRequest, text: str, subjects: Sequence[Subject], since
     own = {"author": user_id(request), "created_at__gte": since}
     latest = (subject.revisions.filter(**own).first() for subject in subjects)
     request.session[JUST_DONE] = {"text": text, "revisions": [r.pk for r in latest if r]}
-
-
-def just_done(request: HttpRequest) -> Any:
-    return request.session.pop(JUST_DONE, None)
 
 
 def apply_to_each(

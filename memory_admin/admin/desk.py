@@ -20,6 +20,7 @@ from memory_admin.admin.base import may, own_sources, require, source_or_404, us
 from memory_admin.admin.changes import announce, quoted, steps_of
 from memory_admin.admin.display import laid_out, table_of
 from memory_admin.admin.forms import Lines, RevisingForm, SourceField, text_area
+from memory_admin.admin.slots import SHOWN, corrected_slots, slot_rows
 from memory_admin.analytics.turns import may_read
 from memory_admin.models import Example
 
@@ -95,6 +96,8 @@ class Desk:
         edits = {"question": data["question"], "phrasings": data["phrasings"]}
         if data["query"] or example.query_text:
             edits["tool_args"] = data["query"]
+            if SHOWN in self.request.POST:
+                edits["slots"] = corrected_slots(data["question"], data["query"], self.request.POST)
         if self.decision == "save" and self.example is not None:
             return curation.edit(steward, example, replace=data["replace"], **edits)
         return curation.promote(
@@ -103,7 +106,9 @@ class Desk:
 
     def context(self) -> dict[str, Any]:
         request, example = self.request, self.example
+        question, query = (self.form[name].value() or "" for name in ("question", "query"))
         shared = {
+            "slots": slot_rows(question, query, request.POST, example.slots if example else None),
             "form": self.form,
             "example": example,
             "may_change": may(request, "change_example" if example else "add_example"),
@@ -127,7 +132,7 @@ class Desk:
             "rivals": _with_queries(rivals),
             "turns": turns[:TURNS_SHOWN],
             "steps": steps_of(request, example),
-            "reading": _reading(user_id(request), example.source, self.form["query"].value()),
+            "reading": _reading(user_id(request), example.source, query),
             # The nightly run has all access, so its reason may name what this person cannot see.
             "broken_reason": "" if principal.policy.layers else example.broken_reason,
         }
@@ -141,7 +146,7 @@ def _reading(steward: int, source: Source, text: str) -> list[str]:
     """Empty if the query cannot be read. The trial run says why."""
     clock = load_principal(steward, source).clock()
     try:
-        return describe_query(parse_query(curation.read_query(text or ""), clock), clock)
+        return describe_query(parse_query(curation.read_query(text), clock), clock)
     except MangoError:
         return []
 
@@ -153,9 +158,10 @@ def trial_view(request: HttpRequest) -> HttpResponse:
     source = source_or_404(request, request.POST.get("source", ""))
     text = request.POST.get("query", "")
     context: dict[str, Any] = {"reading": _reading(user_id(request), source, text)}
+    context["slots"] = slot_rows(request.POST.get("question", ""), text, request.POST, None)
     if text.strip():
         try:
             context["table"] = table_of(curation.trial(user_id(request), source, text))
         except MangoError as error:
             context["problem"] = error.message
-    return TemplateResponse(request, "admin/memory_admin/trial.html", context)
+    return TemplateResponse(request, "admin/memory_admin/trial_reply.html", context)

@@ -1,9 +1,11 @@
-"""Queries and their results, laid out as text for a page."""
+"""Times, queries and results, laid out as text for a page."""
 
 import json
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+from django.utils import dateformat, timezone
 from django.utils.text import Truncator
 
 from mango.core.query import QueryResult
@@ -11,6 +13,12 @@ from mango.core.query import QueryResult
 LINE_WIDTH = 72
 ROWS_SHOWN = 20
 CELL_LENGTH = 160
+
+
+def moment(at: datetime) -> str:
+    return dateformat.format(timezone.localtime(at), "j M Y, H:i").replace(
+        " ", "\N{NO-BREAK SPACE}"
+    )
 
 
 def laid_out(value: Any, indent: str = "", taken: int = 0) -> str:

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -10,8 +8,16 @@ from django.utils.translation import gettext_lazy as _
 from unfold.decorators import display
 
 from memory_admin import curation
-from memory_admin.admin.base import MemoryAdmin, SourceFilter, page, require, route, visible_or_404
-from memory_admin.admin.changes import MOST_AT_ONCE, apply_to_each, just_done
+from memory_admin.admin.base import (
+    ChoiceFilter,
+    MemoryAdmin,
+    SourceFilter,
+    page,
+    require,
+    route,
+    visible_or_404,
+)
+from memory_admin.admin.changes import MOST_AT_ONCE, apply_to_each
 from memory_admin.admin.desk import DONE, Desk
 from memory_admin.models import Example
 
@@ -19,7 +25,7 @@ COLOURS = {"pending": "warning", "verified": "success", "rejected": "plain", "br
 VERIFIED = Q(status=Example.Status.VERIFIED)
 
 
-class HealthFilter(admin.SimpleListFilter):
+class HealthFilter(ChoiceFilter):
     title, parameter_name = _("use"), "use"
     tests = {
         "used": (_("Verified and used"), VERIFIED & Q(uses__gt=0)),
@@ -28,21 +34,13 @@ class HealthFilter(admin.SimpleListFilter):
         "waiting": (_("Waiting for review"), Q(needs_review=True)),
     }
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(name, label) for name, (label, test) in self.tests.items()]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        chosen = self.tests.get(self.value() or "")
-        return queryset.filter(chosen[1]) if chosen else queryset
-
 
 @admin.register(Example)
 class ExampleAdmin(MemoryAdmin):
     icon, order = "verified", 2
     blurb = _("Questions with their queries, verified or not.")
-    list_display = ["asked", "state", "source", "collection", "repeats", "uses", "created_at"]
+    list_display = ["asked", "state", "source", "collection", "repeats", "uses", "added"]
     list_filter = ["status", HealthFilter, SourceFilter]
-    list_before_template = "admin/memory_admin/just_done.html"
     lookups = ("status__exact",)
     search_fields = ["question", "phrasings", "query_text"]
     actions = ["promote", "reject"]
@@ -55,16 +53,13 @@ class ExampleAdmin(MemoryAdmin):
             route("<str:object_id>/history/", self.desk_view, "example_history"),
         ]
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().changelist_view(request, {"just_done": just_done(request)})
-
     def desk_view(self, request: HttpRequest, object_id: str | None = None) -> HttpResponse:
         require(request, "view_example" if object_id else "add_example")
         desk = Desk(request, visible_or_404(request, Example, object_id) if object_id else None)
         if changed := desk.decide():
             return redirect("admin:memory_admin_example_change", changed.pk)
         title = _("Example") if object_id else _("New example")
-        context = {**desk.context(), "opts": self.opts, "just_done": just_done(request)}
+        context = {**desk.context(), "opts": self.opts}
         return page(request, "example", title, **context)
 
     @display(description=_("Question"), ordering="question")

@@ -28,7 +28,6 @@ from memory_admin.admin.changes import (
     MOST_AT_ONCE,
     announce,
     apply_to_each,
-    just_done,
     quoted,
     steps_of,
 )
@@ -70,9 +69,8 @@ class NoteForm(RevisingForm):
 class NoteAdmin(MemoryAdmin):
     icon, order = "sticky_note_2", 3
     blurb = _("Facts and definitions that the model is told.")
-    list_display = ["says", "state", "source", "tied_to", "uses", "created_at"]
+    list_display = ["says", "state", "source", "tied_to", "uses", "added"]
     list_filter = ["status", SourceFilter]
-    list_before_template = "admin/memory_admin/just_done.html"
     lookups = ("status__exact",)
     search_fields = ["text", "terms", "collection", "field"]
     actions = ["approve", "retire"]
@@ -84,9 +82,6 @@ class NoteAdmin(MemoryAdmin):
             route("<str:object_id>/change/", self.note_view, "note_change"),
             route("<str:object_id>/history/", self.note_view, "note_history"),
         ]
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().changelist_view(request, {"just_done": just_done(request)})
 
     def note_view(self, request: HttpRequest, object_id: str | None = None) -> HttpResponse:
         require(request, "view_note" if object_id else "add_note")

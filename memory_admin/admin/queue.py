@@ -24,7 +24,7 @@ from memory_admin.admin.base import (
     route,
     visible_or_404,
 )
-from memory_admin.admin.changes import apply_to_each, just_done, undo_view
+from memory_admin.admin.changes import apply_to_each, undo_view
 from memory_admin.admin.desk import DONE, Desk, trial_view
 from memory_admin.models import Example, Note, Review
 
@@ -86,7 +86,6 @@ def queue_view(request: HttpRequest) -> HttpResponse:
         **listing,
         **(desk.context() if desk else {}),
         following=later[0] if later else "",
-        just_done=just_done(request),
         is_fullwidth="1",
     )
 

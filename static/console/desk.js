@@ -18,7 +18,10 @@ async function runTrial() {
     const response = await fetch(desk.dataset.trial, options);
     if (!response.ok || response.redirected) throw new Error(response.statusText);
     // The server's template has escaped every value in it.
-    output.innerHTML = await response.text();
+    const reply = new DOMParser().parseFromString(await response.text(), "text/html");
+    output.replaceChildren(...reply.querySelector("#trial").childNodes);
+    const [slots, fresh] = [document, reply].map((page) => page.querySelector("#slots"));
+    if (slots.dataset.found !== fresh.dataset.found) slots.replaceWith(fresh);
   } catch (error) {
     if (error.name === "AbortError") return;
     output.textContent = "The trial could not run. Check that you are signed in, and try again.";
@@ -49,7 +52,7 @@ function prepareDesk() {
   document.querySelector("#run-trial").addEventListener("click", runTrial);
   desk.addEventListener("input", () => (edited = true));
   desk.addEventListener("submit", () => (edited = false));
-  desk.elements.query.addEventListener("change", runTrial);
+  for (const name of ["question", "query"]) desk.elements[name].addEventListener("change", runTrial);
   addEventListener("beforeunload", (event) => edited && event.preventDefault());
   if (desk.elements.query.value.trim()) runTrial();
 }

@@ -18,7 +18,7 @@ async function look() {
       const [state, ended] = [document, page].map((one) => one.getElementById("job-state"));
       return ended ? state?.replaceWith(ended) : state?.remove();
     }
-    shown.forEach((element, at) => element.replaceChildren(...fresh[at].childNodes));
+    for (const [at, element] of shown.entries()) element.replaceChildren(...fresh[at].childNodes);
   }
   setTimeout(look, EVERY_MS);
 }

@@ -1,5 +1,6 @@
 import os
 import runpy
+import sys
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -42,7 +43,17 @@ def test_the_many_machine_variables_choose_postgresql_and_redis(settings_for):
     settings = settings_for(DATABASE_URL="postgres://u:p%40@db/mango", REDIS_URL="redis://cache/1")
     database = settings["DATABASES"]["default"]
     assert (database["ENGINE"], database["PASSWORD"]) == ("django.db.backends.postgresql", "p@")
-    assert settings["CACHES"]["default"]["LOCATION"] == "redis://cache/1"
+    assert settings["REDIS_URL"] == "redis://cache/1"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "driver"),
+    [("DATABASE_URL", "postgres://u@db/mango", "psycopg"), ("REDIS_URL", "redis://cache", "redis")],
+)
+def test_a_missing_driver_names_the_extra(settings_for, monkeypatch, variable, value, driver):
+    monkeypatch.setitem(sys.modules, driver, None)
+    with pytest.raises(ImproperlyConfigured, match=f"{variable}.*'cluster' extra"):
+        settings_for(**{variable: value})
 
 
 def test_an_https_address_is_trusted_and_gets_secure_cookies(settings_for):
@@ -61,6 +72,12 @@ def test_an_https_address_is_trusted_and_gets_secure_cookies(settings_for):
         ("MANGO_URL", "mango.example.com"),
         ("MANGO_URL", "https://example.com/mango"),
         ("MANGO_LOG_LEVEL", "loud"),
+        ("MANGO_LOG_FORMAT", "xml"),
+        ("REDIS_URL", "redis://:hunter2@cache:port"),
+        ("CHROMA_URL", "chroma:8000"),
+        ("MANGO_BEHIND_PROXY", "perhaps"),
+        ("MANGO_KEEP_AUDIT_DAYS", "0"),
+        ("MANGO_KEEP_CONVERSATIONS_DAYS", "-3"),
     ],
 )
 def test_a_bad_value_is_named_but_not_repeated(settings_for, variable, value):

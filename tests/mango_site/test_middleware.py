@@ -23,3 +23,9 @@ async def test_static_files_need_no_sign_in_and_no_collecting(async_client):
 
     again = await async_client.get(STYLESHEET, headers={"If-None-Match": first["ETag"]})
     assert again.status_code == 304
+
+
+@pytest.mark.parametrize("url", ["/api/v1/sources/a%00b/schema", "/api/v1/sources?cursor=%00"])
+def test_a_nul_in_a_url_is_refused_before_it_reaches_the_database(admin_client, url):
+    response = admin_client.get(url)
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "invalid_request")

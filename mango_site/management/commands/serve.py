@@ -15,8 +15,10 @@ from accounts.sign_in_links import make_sign_in_link
 from agent.models import Source
 from mango.core.errors import DatabaseUnavailable
 from mango_site import serving
+from mango_site.exposure import insist_on_safe_settings
 from mango_site.home import remember_url
 from mango_site.mongod import home_mongod
+from mango_site.tables import one_at_a_time, pool_connections
 
 
 def port_number(text: str) -> int:
@@ -36,16 +38,18 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         host = host.strip("[]") or "127.0.0.1"
+        insist_on_safe_settings(host)
         with serving.until_stopped(), ExitStack() as running:
             running.enter_context(serving.only_server_of(settings.MANGO_HOME))
             port = serving.available_port(host, port)
             self._publish(serving.url_of(host, port))
             model = self._model()
             running.callback(home_mongod().release)
-            people = self._prepare_sources()
+            with one_at_a_time("start"):
+                welcome = self._welcome(model, self._prepare_sources())
+            pool_connections()
             for service in settings.MANGO_SERVICES:
                 running.enter_context(import_string(service)())
-            welcome = self._welcome(host, model, people)
             connections.close_all()
             serving.run_daphne(host, port, on_ready=lambda: self._say(welcome))
 
@@ -85,7 +89,7 @@ class Command(BaseCommand):
         demo.start_demo(self._say)
         return demo.PEOPLE
 
-    def _welcome(self, host: str, model: str, people: dict[str, str]) -> str:
+    def _welcome(self, model: str, people: dict[str, str]) -> str:
         lines = [
             f"\nMango is running at {settings.MANGO_URL}/",
             f"  Data:  {', '.join(Source.objects.values_list('name', flat=True))}",
@@ -96,9 +100,6 @@ class Command(BaseCommand):
         ]
         for person in User.objects.filter(username__in=people, is_active=True).order_by("pk"):
             lines += _invitation(person, people[person.username])
-        named = os.environ.get("MANGO_URL") or os.environ.get("MANGO_ALLOWED_HOSTS")
-        if host in serving.EVERY_INTERFACE and not named:
-            lines += ["", "Other machines are refused until MANGO_URL gives the address they use."]
         return "\n".join([*lines, "", "Press Ctrl-C to stop."])
 
 

@@ -84,56 +84,65 @@ function arrange(rowPoints, measures, group) {
   return series.size <= MAX_SERIES ? { points, series: [...series.values()] } : null;
 }
 
-function typesFor({ points, series }, isTime) {
+/** The types that these marks can honestly take, with the most fitting first. */
+function typesFor({ points, series }, isTime, asked) {
   const values = series.flatMap(({ cells }) => cells.map((cell) => cell?.order ?? 0));
-  const isWhole = series.length === 1 && points.length <= MAX_SLICES && Math.min(...values) >= 0;
-  const types = isTime ? ["line", "area", "bar"] : ["bar", "line"];
-  return [...types, series.length > 1 && "stacked_bar", isWhole && "pie"].filter(Boolean);
+  const areShares = series.length === 1 && Math.min(...values) >= 0;
+  const hasPie = areShares && (asked === "pie" || (!isTime && points.length <= MAX_SLICES));
+  const types = isTime && points.length > 2 ? ["line", "bar"] : ["bar", "line"];
+  const more = [(isTime || asked === "area") && "area", series.length > 1 && "stacked_bar"];
+  return [...types, ...more, hasPie && "pie"].filter(Boolean);
 }
 
 function scatterPlan(x, y) {
+  if (!x.numeric || x === y) return null;
   const points = x.cells.map((cell) => ({ at: cell.order, label: nameOf(cell, x.style) }));
   const series = [{ label: y.label, style: y.style, cells: y.cells }];
   return { type: "scatter", types: ["scatter"], points, series, xLabel: x.label, measures: [] };
 }
 
+/** The axis, and the first way of splitting into series that gives each row a mark of its own. */
+function layOut(columns, { x, group, measures, measure }) {
+  const isFlat = ({ cells }) => cells.every((cell) => !cell.items && !cell.entries);
+  const dimensions = columns.filter((c) => !c.isMeasure && isFlat(c) && c !== group);
+  const candidates = x ? dimensions.filter((column) => column.calendar) : dimensions;
+  const axis = x && !x.calendar ? [x] : chooseAxis(candidates);
+  if (!axis.length) return null;
+  const times = timeAxis(axis);
+  const points = times ?? axis[0].cells.map((cell) => ({ label: nameOf(cell, axis[0].style) }));
+  const common = { isTime: Boolean(times), xLabel: axis.map(({ label }) => label).join(", ") };
+  const ungrouped = !group && arrange(points, measures);
+  if (ungrouped) return { ...common, ...ungrouped, drawn: measures };
+  const groups = group ? [group] : dimensions.filter((column) => !axis.includes(column));
+  const marks = groups.map((each) => arrange(points, [measure], each)).find(Boolean);
+  return marks && { ...common, ...marks, drawn: [measure] };
+}
+
 /**
- * `asked` is the result's `chart`, from `visualize_data`; `measure` is the person's own pick.
- * Gives null when no chart would be honest or useful.
+ * `asked` is the result's `chart`, from `visualize_data`; `picked` is the measure that the person
+ * chose. Gives null when no chart would be honest or useful.
  */
-export function planChart(columns, query, asked, measure) {
+export function planChart(columns, query, asked, picked) {
   const named = (path) => columns.find((column) => column.path === path);
   const wanted = (asked?.y ?? []).map(named).filter(Boolean);
   const x = named(asked?.x);
   const all = wanted.length ? wanted : columns.filter((c) => c.isMeasure && c !== x);
-  if (asked?.type === "table" || !all.length || all[0].cells.length < (asked ? 1 : 2)) return null;
-  if (asked?.type === "scatter" && (x ?? all[1])) return scatterPlan(x ?? all[0], all.at(-1));
-  if (!asked && !groupKey(query) && columns.length > 2) return null;
+  if (asked?.type === "table" || !all.length || all[0].cells.length < 2) return null;
+  if (asked?.type === "scatter") return scatterPlan(x ?? all[0], all.at(-1));
+  // A list of records is for reading.
+  if (!asked && groupKey(query) === undefined && columns.length > 2) return null;
 
-  const isFlat = ({ cells }) => cells.every((cell) => !cell.items && !cell.entries);
-  const chosenGroup = named(asked?.series);
-  const dimensions = columns.filter((c) => !c.isMeasure && isFlat(c) && c !== chosenGroup);
-  const axis =
-    x && !x.calendar ? [x] : chooseAxis(x ? dimensions.filter((c) => c.calendar) : dimensions);
-  if (!axis.length) return null;
-  const times = timeAxis(axis);
-  const rowPoints = times ?? axis[0].cells.map((cell) => ({ label: nameOf(cell, axis[0].style) }));
-
-  const together = wanted.length > 0 || comparable(all);
-  const one = [measure ?? all[0]];
-  const groups = chosenGroup ? [chosenGroup] : dimensions.filter((c) => !axis.includes(c));
-  const plain = !chosenGroup && arrange(rowPoints, together ? all : one);
-  const marks = plain || groups.map((group) => arrange(rowPoints, one, group)).find(Boolean);
-  if (!marks || (!asked && !times && marks.points.length > MAX_BARS)) return null;
-
-  const types = [...new Set([...typesFor(marks, Boolean(times)), asked?.type])].filter(Boolean);
+  const measure = picked ?? all[0];
+  const together = asked?.type !== "pie" && (wanted.length > 0 || comparable(all));
+  const measures = together ? all : [measure];
+  const layout = layOut(columns, { x, group: named(asked?.series), measures, measure });
+  if (!layout || (!asked && !layout.isTime && layout.points.length > MAX_BARS)) return null;
+  const types = typesFor(layout, layout.isTime, asked?.type);
   return {
-    ...marks,
+    ...layout,
     types,
-    type: asked?.type ?? (times && marks.points.length < 3 ? "bar" : types[0]),
-    isTime: Boolean(times),
-    xLabel: axis.map((column) => column.label).join(", "),
-    yLabel: plain && together && all.length > 1 ? "" : one[0].label,
-    measures: plain && together ? [] : all,
+    type: types.includes(asked?.type) ? asked.type : types[0],
+    yLabel: layout.drawn.length > 1 ? "" : measure.label,
+    measures: layout.drawn.length < all.length ? all : [],
   };
 }

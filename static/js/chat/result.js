@@ -30,10 +30,11 @@ function body(result, name) {
   if (fitsAsFigures(columns)) return figures(columns);
   const planFor = (measure) => planChart(columns, result.query, result.chart, measure);
   const plan = planFor();
-  const undrawn = !plan && result.chart && result.chart.type !== "table";
+  const asked = result.chart && (result.chart.type ?? plan?.type ?? "any");
+  const undrawn = asked && asked !== (plan?.type ?? "table");
   return [
     plan && chart(plan, planFor, result.chart?.title || name),
-    undrawn && warning(gettext("These rows don't fit that chart. Ask for totals by one group.")),
+    undrawn && warning(gettext("These rows can't be drawn as the chart that was asked for.")),
     new Table(columns, name).element,
   ];
 }

@@ -33,6 +33,12 @@ def test_names_extra_columns_and_float_noise_do_not_matter(actual):
         ([{"a": 1}], [{"a": "1"}]),
         ([{"a": 0}], [{"a": None}]),
         ([{"a": [1, 2]}], [{"a": [1, 3]}]),
+        ([{"low": 1, "high": 9}], [{"low": 9, "high": 1}]),
+        ([{"a": 123456789.01}], [{"a": 123456789.02}]),
+        ([{"a": Decimal128("123456789.01")}], [{"a": Decimal128("123456789.02")}]),
+        ([{"a": 10**12}], [{"a": 1e12 + 1}]),
+        ([{"at": {"coordinates": [2.3, 48.8]}}], [{"place": [48.8, 2.3]}]),
+        ([{}], [{"a": 1}]),
     ],
 )
 def test_a_subtly_different_result_fails(expected, actual):

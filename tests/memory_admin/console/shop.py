@@ -44,6 +44,7 @@ def turn(source, question="How many orders?", *, policy=EVERYTHING, about=None, 
         question=question,
         question_key=question.casefold(),
         policy_json=json.dumps(policy.to_dict()),
+        policy_key=policy.fingerprint,
         **fields,
     )
     if about is not None:

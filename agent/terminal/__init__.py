@@ -1,0 +1,1 @@
+"""Mango in a terminal: `mango chat`, and the output of `mango ask`."""

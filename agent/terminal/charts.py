@@ -1,0 +1,49 @@
+"""Charts made of characters: a bar beside each row, and a line for a long series."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+
+from rich.bar import Bar
+from rich.text import Text
+
+from agent.exports.cells import Cell
+
+BAR_WIDTH = 24
+LEVELS = "▁▂▃▄▅▆▇█"
+
+
+def is_number(cell: Cell) -> bool:
+    return isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
+
+
+def measures(cells: Sequence[Cell]) -> list[float] | None:
+    """None unless every cell can be drawn."""
+    numbers = [float(cell) for cell in cells if is_number(cell)]  # type: ignore[arg-type]
+    if len(numbers) < max(len(cells), 2) or not any(numbers):
+        return None
+    return numbers if all(map(math.isfinite, [*numbers, max(numbers) - min(numbers)])) else None
+
+
+def bars(numbers: Sequence[float]) -> list[Bar]:
+    """Each starts at zero, so that lengths compare."""
+    low, high = min(0, *numbers), max(0, *numbers)
+    return [
+        Bar(
+            1,
+            (min(number, 0) - low) / (high - low),
+            (max(number, 0) - low) / (high - low),
+            width=BAR_WIDTH,
+            color="cyan" if number >= 0 else "magenta",
+        )
+        for number in numbers
+    ]
+
+
+def sparkline(numbers: Sequence[float], width: int) -> Text:
+    """Neighbours are averaged when there are more of them than there is room for."""
+    step = math.ceil(len(numbers) / width)
+    groups = [numbers[at : at + step] for at in range(0, len(numbers), step)]
+    low, span = min(numbers), (max(numbers) - min(numbers)) or 1
+    heights = (sum((number - low) / span for number in group) / len(group) for group in groups)
+    return Text("".join(LEVELS[round(h * (len(LEVELS) - 1))] for h in heights), style="cyan")

@@ -1,0 +1,135 @@
+"""A result as a table that fits the window, with the same columns and values as its export."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, time, tzinfo
+from itertools import accumulate
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.table import Table
+
+from agent.exports.cells import Cell, date_text, to_cell
+from agent.exports.columns import Columns, headings, value_at
+from agent.exports.reading import stored_rows
+from agent.terminal import charts
+from agent.terminal.text import plain
+from mango.core.query import ResultDict
+from mango.core.words import split_identifier
+
+MAX_CELL_WIDTH = 40
+GAP = 3
+MAX_CHARTED_COLUMNS = 3
+NOT_MEASURES = {"id", "year", "quarter", "month", "week", "day", "hour", "code", "zip", "number"}
+PERIOD = re.compile(r"\d{4}-[W\d]\d")
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: list[Cell]
+    texts: list[str]
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(cell is None or charts.is_number(cell) for cell in self.cells)
+
+    def width(self, rows: int) -> int:
+        widest = max(map(cell_len, [self.heading, *self.texts[:rows]]))
+        return widest if self.is_numeric else min(widest, MAX_CELL_WIDTH)
+
+
+def columns_of(result: ResultDict, zone: tzinfo) -> list[Column]:
+    rows, found = stored_rows(result), Columns()
+    found.learn(rows)
+    paths = found.paths()
+    columns = []
+    for heading, (path, spread) in zip(headings([path for path, _ in paths]), paths, strict=True):
+        cells = [to_cell(value_at(row, path, spread), zone) for row in rows]
+        days = all(cell.time() == time() for cell in cells if isinstance(cell, datetime))
+        columns.append(Column(heading, cells, [_text(cell, days) for cell in cells]))
+    return columns
+
+
+def _text(cell: Cell, days_only: bool) -> str:
+    if isinstance(cell, datetime):
+        return cell.date().isoformat() if days_only else date_text(cell).replace("T", " ")
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return "" if cell is None else str(cell)
+
+
+def table_of(
+    result: ResultDict, zone: tzinfo, console: Console, *, most_rows: int, more: str
+) -> Iterator[RenderableType]:
+    """`more` tells how to see whatever had to be left out."""
+    columns, total = columns_of(result, zone), len(result["rows"])
+    if not columns:
+        return
+    rows = min(total, most_rows)
+    ends = list(accumulate(column.width(rows) + GAP for column in columns))
+    shown = columns[: sum(end <= console.width for end in ends) or 1]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in shown:
+        justify = "right" if column.is_numeric else "left"
+        most = column.width(rows) if console.is_terminal else None
+        table.add_column(plain(column.heading), justify=justify, overflow="fold", max_width=most)  # type: ignore[arg-type]
+    lines: list[list[RenderableType]] = [
+        [plain(column.texts[row]) for column in shown] for row in range(rows)
+    ]
+    charted = None if console.options.ascii_only else _charted(result, columns)
+    if charted and ends[-1] + charts.BAR_WIDTH <= console.width:
+        table.add_column(plain(charted[0].heading if charted[0] is not shown[-1] else ""))
+        for line, bar in zip(lines, charts.bars(charted[1]), strict=False):
+            line.append(bar)
+    for line in lines:
+        table.add_row(*line)
+    yield table
+    if charted and rows < total:
+        yield from _series(columns, *charted, console.width)
+    left_out = {"rows": total - rows, "columns": len(columns) - len(shown)}
+    if counts := [f"{n:,} {what[:-1] if n == 1 else what}" for what, n in left_out.items() if n]:
+        yield plain(f"Not shown: {' and '.join(counts)}. {more}", "dim")
+
+
+def _charted(result: ResultDict, columns: list[Column]) -> tuple[Column, list[float]] | None:
+    """The column to draw, in a result that is a label or two and a figure."""
+    chart = result.get("chart", {})
+    wanted = [column for column in columns if column.heading in chart.get("y", ())]
+    if chart.get("type") == "table" or not (wanted or 1 < len(columns) <= MAX_CHARTED_COLUMNS):
+        return None
+    for column in wanted or reversed(columns):
+        words = split_identifier(column.heading)
+        is_label = column.heading.startswith("_id") or (words and words[-1] in NOT_MEASURES)
+        if (wanted or not is_label) and (numbers := charts.measures(column.cells)):
+            return column, numbers
+    return None
+
+
+def _series(
+    columns: list[Column], measure: Column, numbers: list[float], width: int
+) -> Iterator[RenderableType]:
+    """The whole of a series over time, whose table shows only its start."""
+    for column in columns:
+        times = column.texts
+        if all(map(PERIOD.match, times)) and times == sorted(set(times)):
+            low, high = (measure.texts[numbers.index(pick(numbers))] for pick in (min, max))
+            yield plain(f"\n{measure.heading}, {times[0]} to {times[-1]}: from {low} to {high}")
+            yield charts.sparkline(numbers, width)
+            return
+
+
+def records_of(result: ResultDict, zone: tzinfo) -> Iterator[RenderableType]:
+    """Every value, a row at a time, for a result too wide for a table."""
+    columns = columns_of(result, zone)
+    for row in range(len(result["rows"])):
+        record = Table.grid(padding=(0, 2))
+        record.add_column(style="bold", overflow="fold")
+        record.add_column(overflow="fold")
+        for column in columns:
+            if column.cells[row] is not None:
+                record.add_row(plain(column.heading), plain(column.texts[row]))
+        yield plain(f"Row {row + 1}", "dim")
+        yield record

@@ -1,0 +1,1 @@
+"""How fast Mango answers, through the real server and with a scripted model: `make bench`."""

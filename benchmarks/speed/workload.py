@@ -1,0 +1,140 @@
+"""An invented company's data, memory and questions, at any size."""
+
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice, product
+
+from pymongo import MongoClient
+
+from mango.core.query import Document
+
+DOCUMENTS = 500
+HIGHEST_AMOUNT = 100_000
+# The first word is long enough to show that it does not begin a tool call.
+ANSWER = (
+    "Overall the first group in the table brings in the most, and the others follow it closely "
+    "in that order."
+)
+
+_KINDS = "orders invoices shipments tickets returns payments bookings quotes claims rentals"
+_UNITS = "marine garden dental hotel bakery cinema museum airline pharmacy"
+_CHOICES = {
+    "status": ["open", "paid", "overdue", "cancelled", "disputed"],
+    "region": ["Nordics", "Iberia", "Benelux", "Baltics", "Balkans"],
+    "channel": ["web", "phone", "kiosk", "partner", "mail"],
+    "priority": ["urgent", "routine", "deferred", "critical", "minor"],
+}
+_ASKED = re.compile(r"Which (\w+) brings in most from (\w+) worth over (\d+)\?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """`conversation` is how many turns come before a question, and `turns` how many are stored."""
+
+    collections: int = 10
+    examples: int = 1000
+    notes: int = 200
+    conversation: int = 5
+    turns: int = 10_000
+
+
+def collection_names(how_many: int) -> list[str]:
+    prefixes = ["", *(f"{unit}_" for unit in _UNITS.split())]
+    return [prefix + kind for prefix, kind in product(prefixes, _KINDS.split())][:how_many]
+
+
+def fill_database(uri: str, sizes: Sizes) -> None:
+    dice = random.Random(1)
+    client: MongoClient[Document]
+    with MongoClient(uri) as client:
+        for name in collection_names(sizes.collections):
+            documents = [_document(number, dice) for number in range(DOCUMENTS)]
+            client.get_database()[name].insert_many(documents)
+
+
+def _document(number: int, dice: random.Random) -> Document:
+    return {
+        "reference": f"R-{number:05}",
+        **{field: dice.choice(values) for field, values in _CHOICES.items()},
+        "amount": dice.randrange(HIGHEST_AMOUNT),
+        "cost": dice.randrange(HIGHEST_AMOUNT // 2),
+        "created_at": datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=dice.randrange(8000)),
+        "customer": {"name": f"Customer {number % 90}", "email": f"c{number % 90}@example.com"},
+        "lines": [{"sku": f"S{dice.randrange(40)}", "quantity": 1 + line} for line in range(2)],
+    }
+
+
+def memory_entries(sizes: Sizes) -> list[Document]:
+    """In the format of `mango train`."""
+    examples = [
+        {"type": "training", "question": question, "tool_name": "run_mql", "tool_args": args}
+        for question, args in islice(_examples(), sizes.examples)
+    ]
+    notes = [
+        {"type": "text", "text": f"Team {team} reports {name} with {field} {value} every Friday."}
+        for team, (name, field, value) in zip(range(sizes.notes), _topics(), strict=False)
+    ]
+    return examples + notes
+
+
+def verified_questions(sizes: Sizes) -> Iterator[str]:
+    questions = [question for question, _ in islice(_examples(), sizes.examples)]
+    while True:
+        yield from random.Random(2).sample(questions, len(questions))
+
+
+def new_questions() -> Iterator[str]:
+    """No two are alike, and none has a verified answer, so that no cache can help."""
+    dice = random.Random(3)
+    for least in count(1000):
+        field, name = dice.choice(list(_CHOICES)), dice.choice(_KINDS.split())
+        yield f"Which {field} brings in most from {name} worth over {least}?"
+
+
+def query_for(question: str) -> Document:
+    """What the scripted model calls `run_mql` with, for one of `new_questions`."""
+    asked = _ASKED.search(question)
+    if asked is None:
+        raise ValueError(f"The script has no query for: {question}")
+    field, name, least = asked.groups()
+    pipeline = [{"$match": {"amount": {"$gt": int(least)}}}, *_totals_by(field)]
+    return {"operation": "aggregate", "collection": name, "pipeline": pipeline}
+
+
+def _totals_by(field: str) -> list[Document]:
+    group = {"_id": f"${field}", "total": {"$sum": "$amount"}}
+    return [{"$group": group}, {"$sort": {"total": -1}}]
+
+
+def _topics() -> Iterator[tuple[str, str, str]]:
+    for field, values in _CHOICES.items():
+        for value, name in product(values, _KINDS.split()):
+            yield name, field, value
+
+
+def _examples() -> Iterator[tuple[str, Document]]:
+    for least in count(0, 500):
+        for name, field, value in _topics():
+            match: Document = {field: value}
+            these = f"{name} with {field} {value}"
+            if least:
+                match["amount"] = {"$gt": least}
+                these += f" and an amount over {least}"
+            for wording, args in _shapes(match, "channel" if field == "region" else "region"):
+                yield wording.format(these), {"collection": name, **args}
+
+
+def _shapes(match: Document, other: str) -> Iterator[tuple[str, Document]]:
+    def aggregate(*stages: Document) -> Document:
+        return {"operation": "aggregate", "pipeline": [{"$match": match}, *stages]}
+
+    yield "How many {} are there?", {"operation": "count", "filter": match}
+    for word, operator in (("total", "$sum"), ("average", "$avg")):
+        group = {"$group": {"_id": None, word: {operator: "$amount"}}}
+        yield f"What is the {word} amount of {{}}?", aggregate(group)
+    yield f"Split the amount of {{}} by {other}", aggregate(*_totals_by(other))
+    largest = {"operation": "find", "filter": match, "sort": {"amount": -1}, "limit": 5}
+    yield "Show the 5 largest {}", largest | {"projection": {"reference": 1, "amount": 1}}

@@ -1,0 +1,138 @@
+"""Puts a case to an agent as a person would, and scores what comes back."""
+
+import asyncio
+import logging
+import time
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from mango.access.gateway import Gateway
+from mango.agent import MangoAgent, TurnOutcome
+from mango.core.background import in_thread
+from mango.core.clock import Clock
+from mango.core.errors import MangoError, QueryError
+from mango.core.query import Document
+from mango.evaluation.cases import Case
+from mango.evaluation.compare import same_rows
+from mango.evaluation.order import same_but_for_ties
+from mango.evaluation.scores import CaseResult, Score, difference, score_rows
+from mango.mql.parse import parse_query
+from mango.tools.queries import RUN_MQL
+
+logger = logging.getLogger(__name__)
+
+MAX_COMPARED_ROWS = 100_000
+DEADLINE_SECONDS = 600.0
+
+
+async def evaluate_case(
+    session: MangoAgent,
+    case: Case,
+    *,
+    user: Any = None,
+    clock: Clock | None = None,
+    seconds: float = DEADLINE_SECONDS,
+) -> CaseResult:
+    """Every ending is a result. Give a new session, whose memory is an `EvaluationMemory`."""
+    attempt = _Attempt(session, case, user, clock or Clock())
+    deadline = asyncio.timeout(seconds)
+    try:
+        async with deadline:
+            await attempt.run()
+    except MangoError as error:
+        attempt.fail(error.message, error.code)
+    except Exception:
+        if deadline.expired():
+            attempt.fail(f"There was no answer within {seconds:g} seconds.", "deadline")
+        else:
+            logger.exception("The case %s crashed.", case.id)
+            attempt.fail("Something went wrong in Mango. The log has it.", "internal_error")
+    return attempt.result
+
+
+class _Attempt:
+    """Fills in `result` as it goes, so that a failure keeps what had been spent."""
+
+    def __init__(self, session: MangoAgent, case: Case, user: Any, clock: Clock) -> None:
+        self.result = CaseResult(
+            id=case.id, database=case.database or "", question=case.question, status="failed"
+        )
+        self._session = session
+        self._case = case
+        self._user = user
+        self._clock = clock
+
+    def fail(self, reason: str, code: str) -> None:
+        self._set(status="failed", reason=reason, error_code=code)
+
+    async def run(self) -> None:
+        expected = await self._expected()
+        outcome = await self._ask()
+        self._set(status=outcome.status, answered_by=outcome.answered_by)
+        if (table := outcome.result) is None:
+            gave_up = outcome.status != "answered"
+            self._set(reason=outcome.answer if gave_up else "It answered without a query.")
+            return
+        self._set(query=table["query"])
+        actual = table["rows"]
+        if table["truncated"] and table["query"]:
+            # The person could export the rest. One row too many is enough to be wrong.
+            actual = await self._rows(table["query"], len(expected) + 1)
+        await in_thread(self._score, expected, actual, outcome)
+
+    def _set(self, **changes: Any) -> None:
+        self.result = replace(self.result, **changes)
+
+    async def _expected(self) -> list[Any]:
+        if self._case.expected is not None:
+            return self._case.expected
+        try:
+            rows = await self._rows(self._case.reference or {}, MAX_COMPARED_ROWS + 1)
+        except QueryError as error:
+            problem = f"cannot run: {error.without_values}"
+        else:
+            if len(rows) <= MAX_COMPARED_ROWS:
+                return rows
+            problem = f"gives over {MAX_COMPARED_ROWS:,} rows, too many to compare. Narrow it."
+        raise MangoError(f"The reference query {problem}", code="bad_reference")
+
+    async def _rows(self, query: Document, most: int) -> list[Document]:
+        gateway: Gateway = await self._session.open_gateway(self._user, clock=self._clock)
+        async with aclosing(gateway.stream(query, max_rows=most)) as batches:
+            return [row async for batch in batches for row in batch]
+
+    async def _ask(self) -> TurnOutcome:
+        turn = self._session.begin(self._case.question, user=self._user, clock=self._clock)
+        started = time.monotonic()
+        calls: list[bool] = []
+        try:
+            async with aclosing(turn.events()) as events:
+                async for event in events:
+                    by_model = turn.loop is not None and turn.loop.last_response is not None
+                    is_query = event["type"] == "tool_result" and event["tool_name"] == RUN_MQL
+                    if by_model and is_query:
+                        calls.append(event["success"])
+        finally:
+            self._set(latency_ms=round((time.monotonic() - started) * 1000))
+            if turn.outcome is not None and turn.outcome.iterations:
+                self._set(
+                    valid_first_call=bool(calls) and calls[0],
+                    input_tokens=turn.outcome.input_tokens,
+                    output_tokens=turn.outcome.output_tokens,
+                )
+        assert turn.outcome is not None
+        return turn.outcome
+
+    def _score(self, expected: list[Any], actual: list[Any], outcome: TurnOutcome) -> None:
+        if outcome.status != "answered":
+            self._set(score=Score(successful_execution=True), reason=outcome.answer)
+            return
+        case = self._case
+        correct = same_rows(expected, actual, case.ordered)
+        if not correct and case.ordered and case.reference is not None:
+            correct = same_but_for_ties(parse_query(case.reference, self._clock), expected, actual)
+        self._set(
+            score=score_rows(expected, actual, correct=correct),
+            reason="" if correct else difference(expected, actual),
+        )

@@ -1,0 +1,36 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand
+
+PRIVATE = (
+    "Keep it private. It holds answers and their rows, password hashes and sign-in sessions, "
+    "but not the secret key or the model's key."
+)
+OPEN_URIS = (
+    "Whoever has it can also read each source's connection string, password included. "
+    "Set MANGO_BACKUP_PASSPHRASE to lock those."
+)
+LOCKED_URIS = "Connection strings are locked: a restore needs the same MANGO_BACKUP_PASSPHRASE."
+
+
+class Command(BaseCommand):
+    help = "Write everything that Mango stores to one file. The server may keep running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="a new file, or an earlier backup to replace")
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        from mango_site.backup.save import save_backup
+
+        saved = save_backup(file)
+        manifest = saved.manifest
+        self.stdout.write(f"Saved {manifest.rows:,} rows of {len(manifest.tables)} tables to {file}.")
+        self.stdout.write(PRIVATE)
+        self.stdout.write(LOCKED_URIS if manifest.has_passphrase else OPEN_URIS)
+        for name in saved.lost_uris:
+            self.stderr.write(
+                f"The connection string of '{name}' was stored under another secret key, and "
+                "will still need that key after a restore."
+            )

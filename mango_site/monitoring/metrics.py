@@ -1,0 +1,77 @@
+"""This process's Prometheus metrics. No label holds a name, a question or a value."""
+
+import logging
+from typing import Any
+
+from django.db import DatabaseError
+from django.dispatch import receiver
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+
+from agent.models import Job, Turn
+from agent.signals import tokens_spent, turn_finished
+from agent.turns.journal import journals
+from mango_site.monitoring.parts import State, recent_report
+
+logger = logging.getLogger(__name__)
+
+SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
+
+_registry = CollectorRegistry()
+_ours: dict[str, Any] = {"namespace": "mango", "registry": _registry}
+ProcessCollector(registry=_registry)
+
+REQUESTS = Counter("http_requests", "HTTP requests.", ["route", "method", "status"], **_ours)
+REQUEST_SECONDS = Histogram(
+    "http_request_seconds", "Time until a reply begins.", ["route"], buckets=SECONDS, **_ours
+)
+TURNS = Counter("turns", "Turns that have ended.", ["status", "answered_by", "error"], **_ours)
+TURN_SECONDS = Histogram(
+    "turn_seconds", "Time spent on a turn.", ["answered_by"], buckets=SECONDS, **_ours
+)
+TOKENS = Counter("model_tokens", "Tokens that turns have spent.", **_ours)
+RUNNING = Gauge("turns_running", "Turns that this process is running or has queued.", **_ours)
+JOBS = Gauge("jobs", "Background jobs of the whole site.", ["state"], **_ours)
+PARTS = Gauge("part_up", "0 while a part, or any one source, is failing.", ["part"], **_ours)
+
+
+def exposition() -> bytes:
+    RUNNING.set(len(journals))
+    parts = recent_report().parts
+    for kind in {part.kind for part in parts}:
+        PARTS.labels(kind).set(all(p.state != State.FAILING for p in parts if p.kind == kind))
+    try:
+        for state in Job.LIVE:
+            JOBS.labels(state.value).set(Job.objects.filter(state=state).count())
+    except DatabaseError:
+        JOBS.clear()
+    return generate_latest(_registry)
+
+
+@receiver(turn_finished)
+def record_turn(turn: Turn, **kwargs: Any) -> None:
+    TURNS.labels(turn.status, turn.answered_by, turn.error_code).inc()
+    TURN_SECONDS.labels(turn.answered_by).observe(turn.latency_ms / 1000)
+    facts = {
+        "request_id": turn.request_id,
+        "turn_id": turn.pk,
+        "user_id": turn.owner_id,
+        "status": turn.status,
+        "answered_by": turn.answered_by or None,
+        "error_code": turn.error_code or None,
+        "ms": turn.latency_ms,
+        "tokens": turn.input_tokens + turn.output_tokens,
+    }
+    level = logging.WARNING if turn.status == Turn.Status.FAILED else logging.INFO
+    logger.log(level, "A turn has ended.", extra={"facts": facts})
+
+
+@receiver(tokens_spent)
+def count_tokens(tokens: int, **kwargs: Any) -> None:
+    TOKENS.inc(max(tokens, 0))

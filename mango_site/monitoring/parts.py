@@ -1,0 +1,210 @@
+"""Checks each part that Mango stands on, all at once and within a time limit."""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from functools import partial
+from typing import TypeAlias
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.db.models import Min
+from django.template.defaultfilters import filesizeformat, pluralize
+from django.utils import timezone
+
+from agent.jobs.running import ready_jobs
+from agent.jobs.schedule import STALE_AFTER
+from agent.language_model import configured_model
+from agent.models import Job, Source
+from agent.orm import release_connection
+from agent.sources.runtime import runtime_for
+from mango.core.background import run_sync
+from mango.core.errors import MangoError
+from mango.integrations.chroma_index import server_answers
+from mango_site.relay import redis_client
+from memory_admin import indexing
+
+logger = logging.getLogger(__name__)
+
+LIMIT_SECONDS = 4.0
+FRESH_SECONDS = 2.0
+FULL_BYTES = 20 * 2**20
+LOW_BYTES = 500 * 2**20
+OVERDUE = timedelta(seconds=30)
+
+
+class State(StrEnum):
+    OK = "ok"
+    OFF = "off"
+    WARNING = "warning"
+    FAILING = "failing"
+
+
+Finding: TypeAlias = tuple[State, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """`title` and `detail` name sources and the model, so they are for operators only."""
+
+    kind: str
+    title: str
+    state: State
+    detail: str
+
+
+@dataclass(frozen=True)
+class Report:
+    parts: tuple[Part, ...]
+
+    @property
+    def status(self) -> str:
+        """Only what stops every request is `unavailable`: that takes a server out of service."""
+        failing = {part.kind for part in self.parts if part.state == State.FAILING}
+        if "database" in failing or ("disk" in failing and connection.vendor == "sqlite"):
+            return "unavailable"
+        return "degraded" if failing else "ready"
+
+
+_lock = threading.Lock()
+_latest: list[tuple[float, Report]] = []
+
+
+def recent_report() -> Report:
+    """However often it is asked for, the parts are checked once every few seconds at most."""
+    release_connection()
+    with _lock:
+        if not _latest or time.monotonic() - _latest[0][0] >= FRESH_SECONDS:
+            report = check_parts()
+            _latest[:] = [(time.monotonic(), report)]
+        return _latest[0][1]
+
+
+def check_parts() -> Report:
+    deadline = time.monotonic() + LIMIT_SECONDS
+    threads = ThreadPoolExecutor(max_workers=32, thread_name_prefix="mango-check")
+    sources: list[Source] = []
+
+    def start(kind: str, title: str, check: Callable[[], Finding]) -> _Started:
+        return kind, title, threads.submit(_finding_of, check)
+
+    try:
+        first = [start("database", "Mango’s database", partial(_database, sources))]
+        others = [start(*entry) for entry in CHECKS]
+        database = tuple(_finish(first, deadline))
+        each = [start("source", f"Source {one.name}", partial(_source, one)) for one in sources]
+        return Report((*database, *_finish(each + others, deadline)))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+_Started: TypeAlias = tuple[str, str, Future[Finding]]
+
+
+def _finish(started: list[_Started], deadline: float) -> Iterator[Part]:
+    for kind, title, future in started:
+        try:
+            state, detail = future.result(max(deadline - time.monotonic(), 0))
+        except TimeoutError:
+            state, detail = State.FAILING, f"It did not answer within {LIMIT_SECONDS:g} seconds."
+        yield Part(kind=kind, title=title, state=state, detail=detail)
+
+
+def _finding_of(check: Callable[[], Finding]) -> Finding:
+    try:
+        return check()
+    except MangoError as error:
+        return State.FAILING, error.message
+    except DatabaseError:
+        return State.FAILING, "Mango’s own database cannot be read. Check its server or its disk."
+    except Exception:
+        logger.exception("A part could not be checked.")
+        return State.FAILING, "It could not be checked. The server’s log says why."
+    finally:
+        connection.close()
+
+
+def _database(sources: list[Source]) -> Finding:
+    sources.extend(list(Source.objects.all()))
+    return State.OK, f"{connection.display_name}, with {len(sources)} source{pluralize(sources)}."
+
+
+def _source(source: Source) -> Finding:
+    runner = runtime_for(source).runner
+    release_connection()
+    run_sync(runner.check())
+    return State.OK, "MongoDB answers."
+
+
+def _model() -> Finding:
+    if (model := configured_model()) is None:
+        return State.OFF, "None is configured, so only verified and simple questions are answered."
+    return State.OK, f"{model.get_model_name()} is configured. This check does not call it."
+
+
+def _memory() -> Finding:
+    status = indexing.status()
+    if status.embedder is None:
+        return State.OFF, status.problem or ""
+    if status.problem:
+        return State.WARNING, status.problem
+    waiting = f" Entries yet to be embedded: {status.waiting:,}." if status.waiting else ""
+    return State.OK, f"Embedder: {status.embedder}. Index: {status.index}.{waiting}"
+
+
+def _chroma() -> Finding:
+    if not settings.CHROMA_URL:
+        return State.OFF, "Not needed on one machine."
+    if not server_answers(settings.CHROMA_URL, LIMIT_SECONDS):
+        return State.FAILING, "It cannot be reached, so search uses the stored vectors."
+    return State.OK, "It answers."
+
+
+def _jobs() -> Finding:
+    now = timezone.now()
+    running = Job.objects.filter(state=Job.State.RUNNING, heartbeat_at__gt=now - STALE_AFTER)
+    oldest = ready_jobs().aggregate(oldest=Min("created_at"))["oldest"]
+    if oldest and now - oldest > OVERDUE and not running.exists():
+        remedy = "Start 'mango worker'." if settings.REDIS_URL else "Look at the server’s log."
+        return State.FAILING, f"Jobs are waiting, and nothing runs them. {remedy}"
+    failed = Job.objects.filter(state=Job.State.FAILED, finished_at__gt=now - timedelta(days=1))
+    counts = (running.count(), Job.objects.filter(state=Job.State.QUEUED).count(), failed.count())
+    detail = "Running: {:,}. Waiting: {:,}. Failed in the last day: {:,}.".format(*counts)
+    return State.WARNING if counts[2] else State.OK, detail
+
+
+def _redis() -> Finding:
+    if not settings.REDIS_URL:
+        return State.OFF, "Not needed on one machine."
+    from redis import RedisError
+
+    try:
+        with redis_client() as redis:
+            redis.ping()
+    except RedisError:
+        return State.FAILING, "It cannot be reached. Questions are still answered, but jobs wait."
+    return State.OK, "It answers."
+
+
+def _disk() -> Finding:
+    free = shutil.disk_usage(settings.MANGO_HOME).free
+    detail = f"{filesizeformat(free)} is free for MANGO_HOME."
+    if free >= LOW_BYTES:
+        return State.OK, detail
+    return State.FAILING if free < FULL_BYTES else State.WARNING, f"{detail} Make room."
+
+
+CHECKS = (
+    ("model", "Language model", _model),
+    ("memory", "Memory search", _memory),
+    ("chroma", "Chroma server", _chroma),
+    ("jobs", "Background jobs", _jobs),
+    ("redis", "Redis", _redis),
+    ("disk", "Disk", _disk),
+)

@@ -1,0 +1,123 @@
+"""Uploading and downloading memory, and the state of the search over it."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.cache import cache
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from agent.access import load_principal
+from agent.principal import Principal
+from agent.signals import exported
+from mango.core.errors import MangoError
+from mango.memory.records import InvalidEntries
+from memory_admin import indexing, tasks, transfer
+from memory_admin.admin.base import may, own_sources, page, require, source_or_404, user_id
+from memory_admin.admin.forms import SourceField
+
+MOST_MEGABYTES = 50
+LINES_NAMED = 200
+PROGRESS_EVERY = 10
+PROGRESS_SECONDS = 600
+JOBS = {"check": tasks.check_examples, "index": tasks.index_memory}
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        label=_("File"),
+        help_text=_("JSON Lines, JSON or CSV. It loads whole, or not at all."),
+    )
+    replace = forms.BooleanField(
+        label=_("Replace verified examples that the file contradicts"), required=False
+    )
+
+    def clean_file(self) -> Any:
+        if self.cleaned_data["file"].size > MOST_MEGABYTES * 2**20:
+            said = _("The file is over %d MB. Split it, or load it with mango train.")
+            raise forms.ValidationError(said % MOST_MEGABYTES)
+        return self.cleaned_data["file"]
+
+
+def files_view(request: HttpRequest) -> HttpResponse:
+    require(request, "view_example")
+    if (job := request.POST.get("job", "")) in JOBS:
+        require(request, "change_example")
+        source = source_or_404(request, request.POST.get("source", ""))
+        JOBS[job].queue(source, user_id=user_id(request))
+        return redirect("admin:agent_job_changelist")
+    posted = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = UploadForm(*posted, label_suffix="")
+    form.fields["source"] = SourceField(own_sources(request))
+    outcome = _load(request, form) if form.is_valid() else {}
+    return page(
+        request,
+        "files",
+        _("Files and search"),
+        form=form,
+        sources=list(own_sources(request)),
+        search=indexing.status(),
+        may_change=may(request, "change_example"),
+        **outcome,
+    )
+
+
+def _load(request: HttpRequest, form: UploadForm) -> dict[str, Any]:
+    def progress(done: int, total: int) -> None:
+        if done % PROGRESS_EVERY == 0 or done == total:
+            cache.set(_progress_key(request), {"done": done, "total": total}, PROGRESS_SECONDS)
+
+    data = form.cleaned_data
+    try:
+        loaded = transfer.load_file(
+            user_id(request),
+            data["source"],
+            data["file"].read(),
+            replace=data["replace"],
+            progress=progress,
+        )
+    except InvalidEntries as error:
+        return {"problems": error.problems[:LINES_NAMED], "bad_lines": len(error.problems)}
+    except MangoError as error:
+        form.add_error(None, error.message)
+        return {}
+    finally:
+        cache.delete(_progress_key(request))
+    said = ngettext(
+        "Loaded %(imported)d entry into %(source)s; %(unchanged)d already there.",
+        "Loaded %(imported)d entries into %(source)s; %(unchanged)d already there.",
+        loaded.imported,
+    )
+    counts = {"imported": loaded.imported, "unchanged": loaded.unchanged}
+    messages.success(request, said % {**counts, "source": data["source"].name})
+    return {"warnings": loaded.warnings}
+
+
+def _progress_key(request: HttpRequest) -> str:
+    return f"memory-upload-{user_id(request)}"
+
+
+def progress_view(request: HttpRequest) -> HttpResponse:
+    return JsonResponse(cache.get(_progress_key(request)) or {})
+
+
+def download_view(request: HttpRequest) -> HttpResponse:
+    source = source_or_404(request, request.GET.get("source", ""))
+    document = transfer.export_source(user_id(request), source)
+    exported.send_robust(
+        Principal,
+        principal=load_principal(user_id(request), source),
+        what="memory as JSON",
+        row_count=len(document["entries"]),
+    )
+    disposition = content_disposition_header(True, f"{source.name}-memory.json")
+    return HttpResponse(
+        json.dumps(document, indent=2),
+        content_type="application/json",
+        headers={"Content-Disposition": disposition},
+    )

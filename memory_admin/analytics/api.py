@@ -1,0 +1,108 @@
+"""GET /api/v1/analytics."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent.api.base import View
+from mango.core.errors import AccessDenied
+from memory_admin.analytics.report import build_report
+from memory_admin.analytics.scope import AnalyticsScopeSerializer, read_scope
+from memory_admin.analytics.turns import VIEW_QUESTIONS
+
+
+def _counts(help_text: str) -> serializers.DictField:
+    return serializers.DictField(child=serializers.IntegerField(), help_text=help_text)
+
+
+def _unless_unknown(help_text: str) -> serializers.FloatField:
+    return serializers.FloatField(allow_null=True, help_text=help_text)
+
+
+class FiguresSerializer(serializers.Serializer[Any]):
+    questions = serializers.IntegerField()
+    status = _counts("Questions, by how they ended.")
+    answered_share = _unless_unknown("Of all questions.")
+    answered_by = _counts("Answers, by who gave them.")
+    rating = _counts("Thumbs up and down.")
+    helpful_share = _unless_unknown("Thumbs up, of all thumbs.")
+    verdict = _counts("What stewards decided.")
+    accuracy = _unless_unknown("Correct, of all verdicts.")
+    input_tokens = serializers.IntegerField()
+    output_tokens = serializers.IntegerField()
+    cost = _unless_unknown("In US dollars. Null if a model that was used has no price.")
+    unpriced_tokens = serializers.IntegerField()
+    mean_latency_ms = _unless_unknown("Of answered questions.")
+
+
+class PartFiguresSerializer(FiguresSerializer):
+    start = serializers.DateField()
+    end = serializers.DateField()
+
+
+class NamedFiguresSerializer(FiguresSerializer):
+    name = serializers.CharField()
+
+
+class AskedSerializer(serializers.Serializer[Any]):
+    question = serializers.CharField()
+    times = serializers.IntegerField()
+
+
+class UsedExampleSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    question = serializers.CharField()
+    uses = serializers.IntegerField()
+
+
+class ExampleUseSerializer(serializers.Serializer[Any]):
+    """Verified examples as of now, whatever the period."""
+
+    verified = serializers.IntegerField()
+    unused = serializers.IntegerField()
+    broken = serializers.IntegerField()
+    most_used = UsedExampleSerializer(many=True)
+    never_used = UsedExampleSerializer(many=True)
+
+
+class QueueAgeSerializer(serializers.Serializer[Any]):
+    """The review queue as of now, whatever the period."""
+
+    waiting = serializers.IntegerField()
+    oldest_at = serializers.DateTimeField(allow_null=True)
+    median_at = serializers.DateTimeField(allow_null=True)
+
+
+class AnalyticsSerializer(serializers.Serializer[Any]):
+    start = serializers.DateField(source="span.start")
+    end = serializers.DateField(source="span.end")
+    time_zone = serializers.CharField(source="span.zone")
+    step = serializers.CharField(source="span.step", help_text="day, week or month.")
+    totals = FiguresSerializer()
+    over_time = PartFiguresSerializer(many=True)
+    by_source = NamedFiguresSerializer(many=True)
+    by_model = NamedFiguresSerializer(many=True)
+    median_latency_ms = serializers.IntegerField(allow_null=True)
+    p95_latency_ms = serializers.IntegerField(allow_null=True)
+    commonest = AskedSerializer(many=True)
+    failing = AskedSerializer(many=True)
+    examples = ExampleUseSerializer()
+    queue = QueueAgeSerializer()
+
+
+class Analytics(View):
+    """For stewards: figures about the questions asked with access no wider than their own."""
+
+    serializer_class = AnalyticsSerializer
+
+    @extend_schema(parameters=[AnalyticsScopeSerializer])
+    def get(self, request: Request) -> Response:
+        if not request.user.has_perm(VIEW_QUESTIONS):
+            raise AccessDenied(
+                "You may not see analytics. Ask an administrator for the permission."
+            )
+        report = build_report(request.user, *read_scope(request.user, request.query_params))
+        return Response(AnalyticsSerializer(report).data)

@@ -1,0 +1,111 @@
+import json
+import math
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agent.management.printing import plain
+from django.core.management import BaseCommand, CommandError
+
+from agent.language_model import configured_model
+from agent.management.arguments import positive_number
+from agent.management.progress import LOGGED_LINES, profiling_progress
+from agent.models import Source
+from agent.sources.manage import ensure_configured_source
+from mango.evaluation.cases import Case, sample_cases
+from mango.evaluation.files import read_cases
+from mango.evaluation.scores import report
+from mango.evaluation.table import percent, render_report
+from mango.memory.records import InvalidEntries
+from memory_admin.case_files import assign_sources, read_extras, run_cases
+
+T = TypeVar("T")
+
+
+def share(text: str) -> float:
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 100:
+        raise ArgumentTypeError(f"{text!r} is not a share such as 0.9, or a percentage such as 90")
+    return number / 100 if number > 1 or text.endswith("%") else number
+
+
+class Command(BaseCommand):
+    help = "Score answers against reference results. It writes nothing to memory."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--cases", required=True, metavar="F", help="JSON Lines, or - for standard input")
+        add("--source", help="default: each case's 'database', or the only source")
+        add("--train", metavar="F", help="examples and notes to add for this run alone")
+        add("--sample", type=positive_number, metavar="N", help="run N cases, chosen at random")
+        add("--seed", type=int, default=0, help="chooses the sample; default: 0")
+        add("--repeat", type=positive_number, default=1, metavar="N", help="run each case N times")
+        add("--concurrency", type=positive_number, default=1, metavar="N", help="cases at once")
+        add(
+            "--fail-under",
+            "--threshold",
+            type=share,
+            metavar="SHARE",
+            help="exit with 1 if correct output is below this, such as 0.9 or 90",
+        )
+        add("--json", action="store_true", help="print the report, with every case, as JSON")
+
+    def handle(self, *args: Any, fail_under: float | None, **options: Any) -> None:
+        model = configured_model()
+        cases = self._cases(options)
+        extras = {}
+        if options["train"]:
+            sources = list(Source.objects.filter(name__in={case.database for case in cases}))
+            extras = _read(options["train"], lambda data: read_extras(data, sources))
+        if model is None:
+            self._say("No model is configured, so only verified examples and the reader answer.")
+        results = run_cases(
+            cases,
+            extras=extras,
+            repeats=options["repeat"],
+            concurrency=options["concurrency"],
+            progress=self._progress,
+        )
+        scores = {**report(results), "model": model and model.get_model_name()}
+        if options["json"]:
+            self.stdout.write(json.dumps(scores, indent=2))
+        else:
+            text = f"{render_report(scores)}\n\nModel: {scores['model'] or 'none'}"
+            self.stdout.write(plain(text).plain)
+        if fail_under is not None and round(scores["correct_output"] - fail_under, 9) < 0:
+            raise CommandError(
+                f"Correct output is {percent(scores['correct_output'])}, below the "
+                f"{percent(fail_under)} required."
+            )
+
+    def _cases(self, options: dict[str, Any]) -> list[Case]:
+        listed = _read(options["cases"], read_cases)
+        with profiling_progress(self.stderr) as progress:
+            ensure_configured_source(progress)
+        cases = assign_sources(listed, options["source"])
+        if others := len(listed) - len(cases):
+            self._say(f"Left out, as they are for other databases: {others:,} of the cases.")
+        return sample_cases(cases, options["sample"] or len(cases), options["seed"])
+
+    def _say(self, text: str) -> None:
+        self.stderr.write(text, str)
+
+    def _progress(self, done: int, total: int) -> None:
+        if total > LOGGED_LINES and done % (total // LOGGED_LINES) == 0:
+            self._say(f"Ran {done:,} of {total:,} cases")
+
+
+def _read(name: str, reader: Callable[[bytes], T]) -> T:
+    try:
+        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    except OSError as error:
+        raise CommandError(f"{name} cannot be read: {error.strerror}.") from None
+    try:
+        return reader(data)
+    except InvalidEntries as error:
+        raise CommandError(plain(f"{name}: {error.message}").plain) from None

@@ -1,0 +1,40 @@
+import pytest
+
+from mango.evaluation.files import read_cases
+from mango.memory.records import InvalidEntries
+
+GOOD = '{"question": "Which café?", "operation": "count", "collection": "c", "args": {}}'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("text", [f"{GOOD}\r\n\r\n{GOOD}\r\n", f"[\n{GOOD},\n{GOOD}\n]"])
+def test_common_encodings_and_layouts_are_read(text, encoding):
+    assert [case.question for case in read_cases(text.encode(encoding))] == ["Which café?"] * 2
+
+
+def test_every_bad_line_is_named():
+    bad = [
+        "{oops",
+        "7",
+        '{"expected": 1}',
+        '{"question": "q"}',
+        '{"question": "q", "expected": 1, "ordered": "yes"}',
+        '{"question": "q", "expected": [{"at": {"$oid": "z"}}]}',
+        '{"question": "q", "operation": "drop", "collection": "c"}',
+        '{"question": "q", "operation": "count", "collection": "c", "args": [1]}',
+    ]
+    with pytest.raises(InvalidEntries) as refusal:
+        read_cases("\n".join([GOOD, *bad]).encode())
+
+    assert [p.place for p in refusal.value.problems] == [f"line {n}" for n in range(2, 10)]
+
+
+@pytest.mark.parametrize("data", [b"", b"[]", b"PK\x03\x04"])
+def test_a_file_without_cases_is_refused(data):
+    with pytest.raises(InvalidEntries):
+        read_cases(data)
+
+
+def test_no_rows_and_zero_are_answers_too():
+    data = b'{"question": "q", "expected": []}\n{"question": "q", "expected": 0}'
+    assert [case.expected for case in read_cases(data)] == [[], [0]]
