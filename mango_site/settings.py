@@ -218,4 +218,8 @@ MANGO_SERVICES: list[str] = [
 
 # Queued once a day at this hour (UTC), or as soon after it as Mango runs.
 MANGO_NIGHTLY_HOUR = 3
-MANGO_NIGHTLY_JOBS = ["mango_site.retention.apply_retention", "memory_admin.tasks.check_examples", "memory_admin.tasks.index_memory"]
+MANGO_NIGHTLY_JOBS = [
+    "mango_site.retention.apply_retention",
+    "memory_admin.tasks.check_examples",
+    "memory_admin.tasks.index_memory",
+]

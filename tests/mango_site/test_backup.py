@@ -143,7 +143,10 @@ def newer_tables(file):
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
-        *[(f, "is damaged") for f in (cut_short, flip_a_byte, lose_rows, lose_a_table, orphan_rows)],
+        *[
+            (f, "is damaged")
+            for f in (cut_short, flip_a_byte, lose_rows, lose_a_table, orphan_rows)
+        ],
         (newer_format, "newer Mango"),
         (newer_tables, "newer Mango"),
     ],

@@ -28,7 +28,9 @@ def talk(person, source, title, *, idle=0, status="answered"):
     conversation = Conversation.objects.create(
         owner=person, source=source, title=title, created_at=ago(900), updated_at=ago(idle)
     )
-    return Turn.objects.create(conversation=conversation, owner=person, source=source, status=status)
+    return Turn.objects.create(
+        conversation=conversation, owner=person, source=source, status=status
+    )
 
 
 def example_from(turn, question, status):

@@ -10,7 +10,22 @@ from mango.instant.wording import COMPARISONS
 
 _DESTINATIONS = {root(word) for word in ("to", "destination", "target", "arrival", "recipient")}
 _NOT_ITS_OWN_DATE = frozenset(
-    map(root, "updated modified last birth born expires expiry due end valid estimated".split())
+    map(
+        root,
+        [
+            "updated",
+            "modified",
+            "last",
+            "birth",
+            "born",
+            "expires",
+            "expiry",
+            "due",
+            "end",
+            "valid",
+            "estimated",
+        ],
+    )
 )
 
 

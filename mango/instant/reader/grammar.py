@@ -11,8 +11,8 @@ from mango.instant.reader.fields import CURRENCIES, Field, fields_of
 from mango.instant.reader.phrase import Match, Phrase
 from mango.instant.reader.reading import Group, Measure, Reading, Unreadable
 from mango.instant.reader.tags import Tag
-from mango.instant.wording import COMPARISONS, word_set
 from mango.instant.tokens import word_key
+from mango.instant.wording import COMPARISONS, word_set
 from mango.schema.model import CollectionProfile
 
 FIELD = "[NDBTRA]"
@@ -109,9 +109,9 @@ def _shape(phrase: Phrase, reading: Reading) -> None:
     elif match := phrase.whole(r"(?:tn?|n)?C?T(?:m|(?<=t..)y|(?<=t...)y)(?:#?C|aC?NU?C?)"):
         _ranked_groups(match, reading)
         _rank(match, reading, None, match.all("T")[0])
-    elif match := phrase.whole(r"dC?[TN]C?|CdT"):
-        reading.distinct = match.fields()[0]
-    elif (match := phrase.whole(r"CT|TC")) and not of_each and _repeats(match):
+    elif (match := phrase.whole(r"dC?[TN]C?|CdT")) or (
+        (match := phrase.whole(r"CT|TC")) and not of_each and _repeats(match)
+    ):
         reading.distinct = match.fields()[0]
     else:
         _listing(phrase, reading)

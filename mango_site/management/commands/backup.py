@@ -26,7 +26,9 @@ class Command(BaseCommand):
 
         saved = save_backup(file)
         manifest = saved.manifest
-        self.stdout.write(f"Saved {manifest.rows:,} rows of {len(manifest.tables)} tables to {file}.")
+        self.stdout.write(
+            f"Saved {manifest.rows:,} rows of {len(manifest.tables)} tables to {file}."
+        )
         self.stdout.write(PRIVATE)
         self.stdout.write(LOCKED_URIS if manifest.has_passphrase else OPEN_URIS)
         for name in saved.lost_uris:
