@@ -42,5 +42,5 @@ lint-js:
 # Needs uv. Keeps the pins that still fit; ARGS=--upgrade moves them all.
 UV ?= uv
 requirements:
-	$(UV) pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+	$(UV) pip compile pyproject.toml --extra dev --extra cluster --universal --python-version 3.11 --quiet \
 		--no-annotate --custom-compile-command "make requirements" -o requirements.txt $(ARGS)
