@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: setup run test lint lint-js requirements
+.PHONY: setup run test bench lint lint-js requirements
 
 setup: $(INSTALLED)
 
@@ -24,6 +24,10 @@ run: setup
 
 test: setup
 	@exec $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+# ARGS=--quick is a rough run, and ARGS=--help lists the parts.
+bench: setup
+	@exec $(BIN)/python -m benchmarks.speed $(ARGS)
 
 # mypy and Django load the settings, which must not touch your own home or .env.
 lint: export MANGO_HOME := $(abspath $(VENV))/lint-home
