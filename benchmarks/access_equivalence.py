@@ -40,7 +40,8 @@ def main() -> int:
                 compare(client, uri, "source", seeds=some, queries=options.queries, run=run)
             )
             for seed, query, ours, theirs in report.differences:
-                print(f"seed {seed}: {query}\n  restricted: {ours}\n  copy:       {theirs}")
+                print(f"seed {seed}: {query}")
+                print(f"  restricted: {ours!s:.2000}\n  copy:       {theirs!s:.2000}")
             outcomes.update(report.outcomes)
             print(f"{outcomes.total()} pairs: {dict(outcomes)}", flush=True)
     return 1 if outcomes["different"] else 0

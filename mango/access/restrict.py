@@ -162,6 +162,13 @@ class _Rewriter:
         if options.keys() - {"coll", "pipeline"}:
             raise QueryError("$unionWith takes only coll and pipeline.")
         rewritten = await self._joined(options, "coll")
+        if (
+            "coll" in rewritten
+            and (await self._catalog.info(rewritten["coll"])).kind != "collection"
+        ):
+            # MongoDB 8.0 moves a later $match into a union with a time series, where it can
+            # replace the filter that was there: the person's own, or that of a view on it.
+            rewritten["pipeline"] = [*rewritten.get("pipeline", []), barrier()]
         return spec if rewritten == options else rewritten
 
     async def _joined(self, spec: Document, key: str) -> Document:

@@ -95,6 +95,14 @@ def _may_refuse(args, access):
     return any(_partly_hidden(access, name, path) for name, path in joins)
 
 
+def _searches_hidden_index(args, access):
+    """Refused at once, whereas the copy misses the index only if a row reaches that join."""
+    return any(
+        any(operands(args, operator)) and not access.shows("orders", keys)
+        for operator, keys in (("$text", ["note"]), ("$geoNear", ["place", "pin"]))
+    )
+
+
 def _judge(ours, theirs, args, access):
     if ours[0] != "rows" and "forbidden" in ours[1]:
         return "different"
@@ -106,6 +114,8 @@ def _judge(ours, theirs, args, access):
         # MongoDB words its own errors by the plan that it chose.
         own_words = not theirs[1].startswith("MongoDB refused")
         return "different" if own_words and _words(ours[1]) != _words(theirs[1]) else "both fail"
+    if re.search("(text|geospatial) index", ours[1]) and _searches_hidden_index(args, access):
+        return "refused"
     return "refused" if ours[0] == "refused" and _may_refuse(args, access) else "different"
 
 

@@ -1,4 +1,5 @@
 import copy
+from datetime import UTC, datetime
 
 import pytest
 
@@ -228,3 +229,23 @@ async def test_a_plan_has_no_figures_and_no_hidden_index(database, reader):
     assert (hidden.indexes_used, hidden.scans_collection) == ((), True)
     assert shown.documents_examined is shown.keys_examined is joined.documents_examined is None
     assert whole.documents_examined == 1
+
+
+@pytest.mark.parametrize(
+    "union", ["open_readings", {"coll": "readings", "pipeline": [{"$match": {"site": {"$ne": 2}}}]}]
+)
+async def test_a_later_match_does_not_undo_the_filter_of_a_union_with_a_time_series(
+    database, runner, union
+):
+    database.create_collection("readings", timeseries={"timeField": "at"})
+    database.create_collection(
+        "open_readings", viewOn="readings", pipeline=[{"$match": {"site": {"$ne": 2}}}]
+    )
+    at = datetime(2024, 1, 1, tzinfo=UTC)
+    database.readings.insert_many({"at": at, "site": site, "level": 1} for site in (1, 2))
+    database.create_collection("none")
+    reader = RestrictedRunner(runner, Policy.allow_all())
+
+    found = await reader.fetch("none", [{"$unionWith": union}, {"$match": {"level": {"$gte": 0}}}])
+
+    assert [row["site"] for row in found.rows] == [1]
