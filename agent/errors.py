@@ -1,9 +1,14 @@
 """Failures that the site adds to the library's own, and the HTTP status of each."""
 
+import errno
+
+from django.db import InterfaceError, OperationalError
+
 from mango.core.errors import (
     AccessDenied,
     ApprovalRequired,
     DatabaseUnavailable,
+    HookFailed,
     MangoError,
     ModelError,
     QueryError,
@@ -51,6 +56,27 @@ class InternalError(MangoError):
         )
 
 
+class StorageUnavailable(MangoError):
+    code = "storage_unavailable"
+    retryable = True
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Mango cannot store anything just now. Try again shortly, and if it lasts, ask an "
+            "administrator to check the free disk space and Mango's own database."
+        )
+
+
+def explained(error: BaseException | None) -> MangoError:
+    """What a person is told of any exception. Logging an unexpected one is left to the caller."""
+    cause = error.__cause__ if isinstance(error, HookFailed) else error
+    no_room = isinstance(cause, OSError) and cause.errno in NO_ROOM
+    if no_room or isinstance(cause, OperationalError | InterfaceError):
+        return StorageUnavailable()
+    return error if isinstance(error, MangoError) else InternalError()
+
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 STATUS_BY_CODE = {
     "too_large": 413,
     "overloaded": 503,
@@ -69,6 +95,7 @@ STATUS_BY_CLASS: dict[type[MangoError], int] = {
     LimitReached: 429,
     ModelError: 502,
     DatabaseUnavailable: 503,
+    StorageUnavailable: 503,
 }
 
 

@@ -16,6 +16,7 @@ from mango_site.environment import (
     log_format,
     log_level,
     names_in,
+    origins_in,
     redis_url,
     switch,
     whole_number,
@@ -69,11 +70,14 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.humanize",
     "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
 ]
 
 MIDDLEWARE = [
     "mango_site.monitoring.requests.RequestRecordMiddleware",
     "django.middleware.security.SecurityMiddleware",
+    "corsheaders.middleware.CorsMiddleware",
     "mango_site.middleware.ContentSecurityPolicyMiddleware",
     "mango_site.middleware.StaticFilesMiddleware",
     "mango_site.middleware.RefuseNulMiddleware",
@@ -140,7 +144,8 @@ EMAIL_URL = os.environ.get("EMAIL_URL", "")
 globals().update(email_from(EMAIL_URL))
 DEFAULT_FROM_EMAIL = os.environ.get("DEFAULT_FROM_EMAIL") or f"mango@{_url.hostname}"
 
-LANGUAGE_CODE = "en"
+LANGUAGE_CODE = os.environ.get("MANGO_LANGUAGE") or "en"
+LOCALE_PATHS = [MANGO_HOME / "locale"]
 TIME_ZONE = "UTC"
 USE_TZ = True
 
@@ -154,7 +159,32 @@ REST_FRAMEWORK: dict[str, Any] = {
     "EXCEPTION_HANDLER": "agent.api.errors.handle_exception",
     "UNICODE_JSON": False,
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
 }
+
+SPECTACULAR_SETTINGS: dict[str, Any] = {
+    "TITLE": "Mango",
+    "DESCRIPTION": "Ask MongoDB questions in plain language. Rows are relaxed Extended JSON.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "COMPONENT_SPLIT_PATCH": False,
+    # Choices stay beside their field: several fields named "status" would fight over one name.
+    "POSTPROCESSING_HOOKS": [],
+}
+
+# Pages of these origins may call the API with a token. Cookies never cross origins.
+CORS_ALLOWED_ORIGINS = origins_in("MANGO_CORS_ORIGINS")
+CORS_URLS_REGEX = r"^/api/v1/"
+CORS_ALLOW_HEADERS = ["Authorization", "Content-Type", "Idempotency-Key", "Last-Event-ID"]
+CORS_EXPOSE_HEADERS = [
+    "Content-Disposition",
+    "Retry-After",
+    "X-Mango-Rows",
+    "X-Mango-Truncated",
+    "X-Request-ID",
+]
 
 UNFOLD: dict[str, Any] = {
     "SITE_TITLE": "Mango",
@@ -207,6 +237,8 @@ MANGO_MAX_RUNNING_TURNS = 128
 MANGO_QUEUE_SECONDS = 10.0
 MANGO_TURN_SECONDS = 600.0
 MANGO_APPROVAL_SECONDS = 3600.0
+# A client that has read nothing of what waits for it for this long is disconnected.
+MANGO_STALL_SECONDS = 300.0
 
 # Context managers that `mango serve` enters before it listens and leaves, last first, as it stops.
 MANGO_SERVICES: list[str] = [

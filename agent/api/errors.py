@@ -2,18 +2,28 @@
 
 import logging
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.core.exceptions import ValidationError as InvalidValue
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.views import defaults
 from rest_framework import views
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 
-from agent.errors import InternalError, InvalidRequest, LimitReached, NotFound, http_status
+from agent.errors import (
+    InternalError,
+    InvalidRequest,
+    LimitReached,
+    NotFound,
+    StorageUnavailable,
+    explained,
+    http_status,
+)
 from agent.request_ids import current_request_id
 from mango.core.errors import MangoError
 
@@ -46,6 +56,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
     elif isinstance(error, SuspiciousOperation | InvalidValue):
         error = InvalidRequest("The request is malformed.")
     if isinstance(error, MangoError):
+        error = explained(error)
         body = envelope(error.code, error.message, retryable=error.retryable)
         response = Response(body, status=http_status(error))
         if isinstance(error, LimitReached) and error.retry_after is not None:
@@ -53,10 +64,9 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
         return response
     handled = views.exception_handler(error, context)
     if handled is None:
-        request_id = current_request_id()
-        logger.error("Request %s failed.", request_id, exc_info=error)
-        crash = InternalError()
-        return Response(envelope(crash.code, crash.message, request_id=request_id), status=500)
+        logger.error("Request %s failed.", current_request_id(), exc_info=error)
+        crash = explained(error)
+        return Response(_crash_envelope(crash), status=http_status(crash))
     if isinstance(error, ValidationError):
         handled.data = envelope(InvalidRequest.code, validation_message(error.detail))
     else:
@@ -80,8 +90,15 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if not request.path_info.startswith("/api/"):
-        return defaults.server_error(request)
-    crash = InternalError()
-    body = envelope(crash.code, crash.message, request_id=current_request_id())
-    return JsonResponse(body, status=500)
+    crash = explained(sys.exception())
+    if not isinstance(crash, StorageUnavailable):
+        crash = InternalError()
+    if request.path_info.startswith("/api/"):
+        return JsonResponse(_crash_envelope(crash), status=http_status(crash))
+    reason = crash.message if isinstance(crash, StorageUnavailable) else ""
+    return HttpResponse(render_to_string("500.html", {"reason": reason}), status=http_status(crash))
+
+
+def _crash_envelope(crash: MangoError) -> dict[str, Any]:
+    request_id = current_request_id()
+    return envelope(crash.code, crash.message, retryable=crash.retryable, request_id=request_id)

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 
 from django.http import StreamingHttpResponse
 
-from agent.errors import InternalError
+from agent.errors import explained
 from agent.models import Turn
 from agent.turns.events import describe_error, dump
 from agent.turns.follow import follow
@@ -39,9 +39,9 @@ async def _frames(turn: Turn, after: int) -> AsyncGenerator[str, None]:
                 yield _frame(event)
     except MangoError as error:
         yield _frame({"type": "error", **describe_error(error, turn.request_id)})
-    except Exception:
+    except Exception as error:
         logger.exception("Request %s could not be followed.", turn.request_id)
-        yield _frame({"type": "error", **describe_error(InternalError(), turn.request_id)})
+        yield _frame({"type": "error", **describe_error(explained(error), turn.request_id)})
 
 
 async def _with_heartbeats(frames: AsyncGenerator[str, None]) -> AsyncGenerator[str, None]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -25,6 +26,9 @@ logger = logging.getLogger(__name__)
 STALE_AFTER = timedelta(seconds=15)
 # Another process may have sent events that it never saved, so an ending is numbered past them.
 UNSEEN_EVENTS = 100_000
+
+# This process's runs whose ending could not be stored, each with the reason to give once it can.
+unstored: dict[UUID, MangoError] = {}
 
 
 class Interrupted(MangoError):
@@ -110,6 +114,11 @@ def end_abandoned(turns: QuerySet[Turn] | None = None) -> int:
     expired = Q(status=Turn.Status.AWAITING_APPROVAL, approval_expires_at__lt=now)
     candidates = Turn.objects.all() if turns is None else turns
     ended = 0
+    for run_id, reason in list(unstored.items()):
+        for turn in candidates.filter(run_id=run_id, status=Turn.Status.RUNNING):
+            ended += end_turn(turn, failure(reason))
+        if turns is None:
+            unstored.pop(run_id, None)
     for turn in candidates.filter(dead | expired).only("run_id", "status"):
         if turn.status == Turn.Status.AWAITING_APPROVAL:
             message = "The query waited too long for approval, and did not run. Please ask again."

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from agent import plugins
 from agent.access import load_principal
-from agent.errors import InternalError, NotFound
+from agent.errors import NotFound, explained
 from agent.models import Source, Turn
 from agent.orm import in_orm
 from agent.principal import ASK, Principal
@@ -52,13 +52,13 @@ async def run_turn(
         async with deadline, supervisor.slot():
             ending = await run.play(journal)
     except MangoError as error:
-        ending = failure(error)
-    except Exception:
+        ending = failure(explained(error))
+    except Exception as error:
         if deadline.expired():
             ending = failure(_past_deadline())
         else:
             logger.exception("Request %s failed.", turn.request_id)
-            ending = failure(InternalError())
+            ending = failure(explained(error))
     finally:
         # With no ending, the run was cancelled by whoever ended the turn. Its usage still counts.
         await asyncio.shield(in_orm(run.finish, ending))

@@ -16,10 +16,11 @@ from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from agent import wakeups
+from agent.errors import explained
 from agent.models import Turn
 from agent.orm import OrmLoop, in_orm
 from agent.request_ids import bare_context
-from agent.turns.endings import Interrupted, end_turn, failure
+from agent.turns.endings import Interrupted, end_turn, failure, unstored
 from agent.turns.events import save_events
 from agent.turns.journal import Event, Journal, journals
 from mango.core.errors import MangoError
@@ -106,10 +107,10 @@ class Supervisor:
 
     def _forget(self, run: _Run) -> None:
         del self._runs[run.turn.run_id]
-        run.journal.close()
         if not run.task.cancelled() and (error := run.task.exception()):
-            # Its heartbeat stops here, so the turn is marked as interrupted in due course.
             logger.error("Turn %s could not be stored.", run.turn.pk, exc_info=error)
+            unstored[run.turn.run_id] = explained(error)
+        run.journal.close()
 
     async def _watch(self) -> None:
         last_beat = time.monotonic()

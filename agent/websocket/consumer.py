@@ -16,7 +16,7 @@ from agent.api import requests
 from agent.api.errors import validation_message
 from agent.api.parsing import parse_object
 from agent.api.requests import checked
-from agent.errors import InternalError, InvalidRequest, LimitReached
+from agent.errors import InvalidRequest, LimitReached, explained
 from agent.models import Turn
 from agent.orm import in_orm
 from agent.turns.actions import cancel_turn, decide, start_turn
@@ -160,6 +160,6 @@ def _refusal(error: Exception) -> dict[str, Any]:
     request_id = uuid.uuid4().hex
     if not isinstance(error, MangoError):
         logger.error("Request %s failed.", request_id, exc_info=error)
-        error = InternalError()
+    error = explained(error)
     wait = {"retry_after": error.retry_after} if isinstance(error, LimitReached) else {}
     return {"type": "error", **describe_error(error, request_id), **wait}

@@ -3,6 +3,9 @@
 from mango.agent.state import Event
 from mango.llm.recover import may_start_tool_call
 
+# How much of a reply's start and of its end is searched for a call at each new word.
+WINDOW = 500
+
 
 class AnswerStream:
     """The deltas since the last reset always add up to the start of the reply in hand."""
@@ -13,11 +16,14 @@ class AnswerStream:
         self._sent = ""
 
     def feed(self, piece: str) -> list[Event]:
+        held = len(self._received) - len(self._sent)
         self._received += piece
-        text = self._received.strip()
-        if not self._early or may_start_tool_call(text):
+        # What has looked like a call for this long waits for the end of the reply.
+        if not self._early or held > WINDOW:
             return []
-        return self._send(text)
+        text = self._received.strip()
+        recent = text[max(WINDOW, len(self._sent) - WINDOW) :]
+        return [] if may_start_tool_call(text[:WINDOW] + recent) else self._send(text)
 
     def take_back(self) -> list[Event]:
         was_sent, self._received, self._sent = self._sent, "", ""

@@ -54,8 +54,9 @@ class GeminiLlmService(HttpLlmService):
         )
         async with aclosing(stream):
             async for chunk in stream:
-                draft.heard()
-                reader.event(chunk.model_dump(mode="json", exclude_none=True))
+                event = chunk.model_dump(mode="json", exclude_none=True)
+                draft.heard(len(str(event)))
+                reader.event(event)
 
     def _failure(self, error: Exception) -> Failure | None:
         from google.genai.errors import APIError

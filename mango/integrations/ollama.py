@@ -63,6 +63,7 @@ class OllamaLlmService(HttpLlmService):
             pending = b""
             # Not by lines of text, which would also break at a separator inside a JSON string.
             async for data in response.aiter_bytes():
+                draft.count(len(data))
                 *lines, pending = (pending + data).split(b"\n")
                 for line in lines:
                     reader.line(line)

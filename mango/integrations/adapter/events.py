@@ -27,7 +27,11 @@ async def read_stream(stream: Any, draft: Draft, reader: EventReader) -> None:
         response = stream.response
         kind = response.headers.get("content-type", "")
         if "json" in kind or "html" in kind:
-            reader.whole(_checked(json.loads(await response.aread())))
+            body = bytearray()
+            async for data in response.aiter_bytes():
+                draft.count(len(data))
+                body += data
+            reader.whole(_checked(json.loads(body)))
         else:
             await _read_events(response, draft, reader)
 
@@ -42,7 +46,7 @@ async def _read_events(response: Any, draft: Draft, reader: EventReader) -> None
             if not sent.data.strip() or sent.event == "ping":
                 continue
             event = {"type": END} if sent.data.startswith(END) else _checked(json.loads(sent.data))
-            draft.heard()
+            draft.heard(len(sent.data))
             reader.event(event)
             if event.get("type") in (END, "message_stop", "response.completed"):
                 break

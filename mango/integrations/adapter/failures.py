@@ -45,6 +45,11 @@ _REMEDIES = {
         "The model {model!r} timed out: it may be silent for {timeout:g} seconds, and take "
         "{reply_timeout:g} in all. Try again, or raise MANGO_MODEL_TIMEOUT if it is just slow."
     ),
+    "model_flood": (
+        "The reply of the model {model!r} was far too long, so Mango stopped it and used none of "
+        "it. Ask again, for less at once. If it keeps happening, an administrator should try "
+        "another model."
+    ),
     "model_bad_reply": (
         "{vendor} sent something that is not a model's reply. Check that MANGO_BASE_URL and "
         "MANGO_PROVIDER name the same kind of API."
@@ -106,7 +111,7 @@ class Failure(Exception):
 
     def explained(self, **facts: object) -> ModelError:
         message = _REMEDIES[self.code].format(**facts)
-        retryable = self.passing or self.code == "model_timeout"
+        retryable = self.passing or self.code in ("model_timeout", "model_flood")
         return ModelError(message[0].upper() + message[1:], code=self.code, retryable=retryable)
 
 

@@ -6,11 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from mango.integrations.adapter.failures import Failure
 from mango.integrations.adapter.thinking import ThinkingFilter, after_unopened_block
 from mango.llm import LLMResponse, ToolCall
 from mango.llm.arguments import parse_arguments
 
 Finish = Literal["complete", "cut", "refused"]
+
+# A model that repeats itself is never silent, so no time limit stops it soon enough.
+MAX_CHARACTERS = 200_000
+MAX_CALLS = 50
+MAX_STREAM_BYTES = 32_000_000
 
 
 @dataclass
@@ -24,12 +30,13 @@ class Draft:
     """It counts as cut until the adapter sees the vendor's own mark of a proper ending."""
 
     def __init__(self, on_text: Callable[[str], None], on_event: Callable[[], None]) -> None:
-        self.heard = on_event
         self.finish: Finish = "cut"
         self.calls: list[DraftCall] = []
         self.model = ""
         self.input_tokens = self.output_tokens = self.cached_tokens = 0
         self._on_text = on_text
+        self._on_event = on_event
+        self._received = self._written = 0
         self._pieces: list[str] = []
         self._thinking = ThinkingFilter()
         self._kept: dict[str, Any] = {}
@@ -37,6 +44,20 @@ class Draft:
     @property
     def has_text(self) -> bool:
         return bool(self._pieces)
+
+    def heard(self, size: int = 0) -> None:
+        """One more event has come, which shows that the model is alive."""
+        self._on_event()
+        self.count(size)
+
+    def count(self, size: int = 0) -> None:
+        """Add to the bytes received, and give up on a reply that has outgrown any use."""
+        self._received += size
+        arguments = sum(len(c.arguments) for c in self.calls if isinstance(c.arguments, str))
+        characters, calls = self._written + arguments, len(self.calls)
+        if characters > MAX_CHARACTERS or calls > MAX_CALLS or self._received > MAX_STREAM_BYTES:
+            sizes = f"{characters} characters and {calls} calls in {self._received} bytes"
+            raise Failure("model_flood", sizes)
 
     def write(self, text: str | None) -> None:
         self._show(self._thinking.feed(text or ""))
@@ -71,6 +92,8 @@ class Draft:
 
     def _show(self, text: str) -> None:
         if text:
+            self._written += len(text)
+            self.count()
             self._pieces.append(text)
             self._on_text(text)
 

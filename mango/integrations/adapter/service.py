@@ -106,6 +106,9 @@ class HttpLlmService(LLMService):
         try:
             while (piece := await pieces.get()) is not None:
                 yield piece
+                # A queue that is never empty would keep the caller's loop from all other work.
+                if not pieces.empty():
+                    await asyncio.sleep(0)
             yield reply.result()
         finally:
             reply.cancel()
@@ -149,6 +152,7 @@ class HttpLlmService(LLMService):
         try:
             async with silence:
                 await self._exchange(client, request, draft)
+            draft.count()
         except Exception as error:
             failure = self._understood(error)
             broke_off = started and failure.code in ("model_unreachable", "model_bad_reply")
