@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: setup run test bench lint lint-js requirements
+.PHONY: setup run test test-cluster test-faults bench lint lint-js requirements
 
 setup: $(INSTALLED)
 
@@ -25,9 +25,20 @@ run: setup
 test: setup
 	@exec $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
+# Starts real PostgreSQL, Redis and Chroma servers. The second run repeats on PostgreSQL the tests
+# whose SQL differs there.
+ON_POSTGRESQL = $(BIN)/pytest --ds tests.cluster.settings -p tests.cluster.servers
+test-cluster: setup
+	$(ON_POSTGRESQL) tests/cluster $(ARGS)
+	$(ON_POSTGRESQL) tests/mango_site/test_backup.py tests/mango_site/test_retention.py
+
 # ARGS=--quick is a rough run, and ARGS=--help lists the parts.
 bench: setup
 	@exec $(BIN)/python -m benchmarks.speed $(ARGS)
+
+# Kills, stalls and starves real servers. See docs/faults.md.
+test-faults: setup
+	@exec $(BIN)/pytest tests/faults $(ARGS)
 
 # mypy and Django load the settings, which must not touch your own home or .env.
 lint: export MANGO_HOME := $(abspath $(VENV))/lint-home

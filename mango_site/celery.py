@@ -57,15 +57,20 @@ class JobScheduler(beat.Scheduler):  # type: ignore[misc]
         self.worker_id = uuid.uuid4()
         self._night: date | None = None
         self._reported: datetime | None = None
+        self._faulted = False
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
         try:
+            if self._faulted:
+                schedule.send_again()
+                self._faulted = False
+            self._keep_time(timezone.now())
             schedule.requeue_abandoned()
             for job_id in schedule.take_jobs_to_send():
                 self.app.send_task(RUN_JOB, [job_id], ignore_result=True)
-            self._keep_time(timezone.now())
         except Exception:
             logger.exception("Jobs could not be handed out. Trying again shortly.")
+            self._faulted = True
             connection.close()
             return AFTER_A_FAULT_SECONDS
         return TICK_SECONDS

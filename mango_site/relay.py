@@ -42,6 +42,16 @@ def redis_client() -> "Redis":
     )
 
 
+def redis_answers() -> bool:
+    from redis import RedisError
+
+    try:
+        with redis_client() as redis:
+            return bool(redis.ping())
+    except RedisError:
+        return False
+
+
 @contextmanager
 def relaying_wakeups() -> Iterator[None]:
     """For `MANGO_SERVICES`."""

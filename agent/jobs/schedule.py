@@ -31,9 +31,14 @@ def requeue_abandoned() -> None:
     _requeue(Job.objects.filter(heartbeat_at__lt=timezone.now() - STALE_AFTER))
 
 
+def send_again() -> None:
+    """For when the broker may have lost its messages. A repeated one is harmless."""
+    Job.objects.filter(state=Job.State.QUEUED).update(sent_at=None)
+
+
 def recover_at_start(*, only_worker: bool) -> None:
     """For a broker in memory, whose messages went with the last process."""
-    Job.objects.filter(state=Job.State.QUEUED).update(sent_at=None)
+    send_again()
     if only_worker:
         _requeue(Job.objects.all())
 

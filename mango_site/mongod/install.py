@@ -19,42 +19,54 @@ def find_mongod() -> Path:
     if on_path := shutil.which("mongod"):
         return Path(on_path)
     folder = user_cache_path("mango") / "mongodb"
+    try:
+        program = from_conda_forge("mongod", PACKAGE, folder, title="MongoDB (about 110 MB)")
+    except DownloadFailed as error:
+        raise DownloadFailed(
+            f"MongoDB could not be downloaded from conda-forge ({error.message}). Check the "
+            "network and try again, put mongod on PATH, or set MONGODB_URI to your own database."
+        ) from error
+    program.with_name("mongos").unlink(missing_ok=True)
+    return program
+
+
+class DownloadFailed(MangoError):
+    code = "download_failed"
+
+
+def from_conda_forge(name: str, package: str, folder: Path, *, title: str) -> Path:
+    """The program `name` of `package`, installed into `folder` unless it is already there."""
     finished = folder / "installed"
-    program = folder / "env" / "bin" / "mongod"
+    program = folder / "env" / "bin" / name
     if not (finished.exists() and program.exists()):
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "install.lock"):
             if not (finished.exists() and program.exists()):
                 # A conda environment cannot be moved into place, so a marker says it is whole.
                 finished.unlink(missing_ok=True)
-                _install(folder)
+                _report(f"{name} is not on PATH. Downloading {title}, once, into {folder}")
+                _install(package, folder)
                 finished.touch()
+                _report(f"{name} is installed.")
     return program
 
 
-def _install(folder: Path) -> None:
-    _report(f"mongod is not on PATH. Downloading MongoDB (about 110 MB, once) into {folder}")
+def _install(package: str, folder: Path) -> None:
     shutil.rmtree(folder / "env", ignore_errors=True)
     try:
-        run_sync(_download(folder / "env", folder / "downloads"))
+        run_sync(_download(package, folder / "env", folder / "downloads"))
     except Exception as error:  # rattler's errors share no narrower base class
-        raise MangoError(
-            f"MongoDB could not be downloaded from conda-forge ({_cause(error)}). Check the "
-            "network and try again, put mongod on PATH, or set MONGODB_URI to your own database.",
-            code="download_failed",
-        ) from error
+        raise DownloadFailed(_cause(error)) from error
     shutil.rmtree(folder / "downloads", ignore_errors=True)
-    (folder / "env" / "bin" / "mongos").unlink(missing_ok=True)
-    _report("MongoDB is installed.")
 
 
-async def _download(prefix: Path, downloads: Path) -> None:
+async def _download(package: str, prefix: Path, downloads: Path) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     _report("  Reading the list of packages...")
     records = await solve(
         [os.environ.get("MANGO_CONDA_CHANNEL") or "conda-forge"],
-        [PACKAGE],
+        [package],
         gateway=Gateway(cache_dir=downloads / "repodata"),
         virtual_packages=VirtualPackage.detect(),
     )

@@ -14,20 +14,19 @@ from typing import TypeAlias
 
 from django.conf import settings
 from django.db import DatabaseError, connection
-from django.db.models import Min
 from django.template.defaultfilters import filesizeformat, pluralize
 from django.utils import timezone
 
+from agent.jobs.health import job_health
 from agent.jobs.running import ready_jobs
-from agent.jobs.schedule import STALE_AFTER
 from agent.language_model import configured_model
-from agent.models import Job, Source
+from agent.models import Source
 from agent.orm import release_connection
 from agent.sources.runtime import runtime_for
 from mango.core.background import run_sync
 from mango.core.errors import MangoError
 from mango.integrations.chroma_index import server_answers
-from mango_site.relay import redis_client
+from mango_site.relay import redis_answers
 from memory_admin import indexing
 
 logger = logging.getLogger(__name__)
@@ -167,27 +166,24 @@ def _chroma() -> Finding:
 
 
 def _jobs() -> Finding:
-    now = timezone.now()
-    running = Job.objects.filter(state=Job.State.RUNNING, heartbeat_at__gt=now - STALE_AFTER)
-    oldest = ready_jobs().aggregate(oldest=Min("created_at"))["oldest"]
-    if oldest and now - oldest > OVERDUE and not running.exists():
-        remedy = "Start 'mango worker'." if settings.REDIS_URL else "Look at the server’s log."
+    jobs = job_health()
+    remedy = "Start 'mango worker'." if settings.REDIS_URL else "Look at the server’s log."
+    overdue = ready_jobs().filter(created_at__lt=timezone.now() - OVERDUE)
+    if not (jobs.workers and jobs.running) and overdue.exists():
         return State.FAILING, f"Jobs are waiting, and nothing runs them. {remedy}"
-    failed = Job.objects.filter(state=Job.State.FAILED, finished_at__gt=now - timedelta(days=1))
-    counts = (running.count(), Job.objects.filter(state=Job.State.QUEUED).count(), failed.count())
-    detail = "Running: {:,}. Waiting: {:,}. Failed in the last day: {:,}.".format(*counts)
-    return State.WARNING if counts[2] else State.OK, detail
+    if not jobs.workers:
+        return State.WARNING, f"No worker is running. {remedy}"
+    detail = (
+        f"Workers: {jobs.workers:,}. Running: {jobs.running:,}. Waiting: {jobs.queued:,}. "
+        f"Failed in the last day: {jobs.failed:,}."
+    )
+    return State.WARNING if jobs.failed else State.OK, detail
 
 
 def _redis() -> Finding:
     if not settings.REDIS_URL:
         return State.OFF, "Not needed on one machine."
-    from redis import RedisError
-
-    try:
-        with redis_client() as redis:
-            redis.ping()
-    except RedisError:
+    if not redis_answers():
         return State.FAILING, "It cannot be reached. Questions are still answered, but jobs wait."
     return State.OK, "It answers."
 

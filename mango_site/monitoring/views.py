@@ -21,6 +21,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.api.base import View
+from agent.api.openapi import operation
 from mango_site.monitoring.metrics import exposition
 from mango_site.monitoring.parts import State, recent_report
 
@@ -40,11 +41,16 @@ class ReadinessSerializer(serializers.Serializer[Any]):
 class Ready(View):
     """Says whether this server can take requests, having checked each part."""
 
-    serializer_class = ReadinessSerializer
     authentication_classes = ()
     permission_classes = ()
     throttle_classes = ()
 
+    @operation(
+        "ready",
+        "Whether this server can take requests",
+        {200: ReadinessSerializer, 503: ReadinessSerializer},
+        is_open=True,
+    )
     def get(self, request: Request) -> Response:
         report = recent_report()
         body: dict[str, Any] = {"status": report.status}

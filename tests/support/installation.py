@@ -87,17 +87,22 @@ class Installation:
 
     def serve(self, *arguments, port=0, wait=True, **environ):
         """Start `mango serve`. Without MONGODB_URI or a source, that loads the whole demo."""
+        server = self.start("serve", "--port", port, *arguments, **environ)
+        return server.wait_for("Press Ctrl-C") if wait else server
+
+    def start(self, *arguments, **environ):
+        """Start `mango ARGUMENTS`, which runs until `close`."""
         log = self.home.with_name(f"{self.home.name}-serve-{len(self._servers)}.log")
         with log.open("w") as output:
             process = subprocess.Popen(
-                **self._launch(["serve", "--port", port, *arguments], environ),
+                **self._launch(arguments, environ),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
             )
         server = Server(process, log)
         self._servers.append(server)
-        return server.wait_for("Press Ctrl-C") if wait else server
+        return server
 
     def close(self):
         for server in self._servers:

@@ -7,6 +7,7 @@ from django.core.management import BaseCommand, CommandError
 from agent.management.arguments import positive_number
 from mango_site import serving
 from mango_site.jobs import JOBS_AT_ONCE, working
+from mango_site.relay import redis_answers
 
 
 class Command(BaseCommand):
@@ -35,14 +36,5 @@ def _check_redis() -> None:
             "A worker needs REDIS_URL. Without it there is no need for one: jobs run inside "
             "'mango serve'."
         )
-    import redis
-
-    try:
-        with redis.from_url(settings.REDIS_URL, socket_connect_timeout=10, socket_timeout=10) as to:
-            to.ping()
-    except ValueError:
-        raise CommandError("REDIS_URL must look like redis://HOST:PORT/0.") from None
-    except redis.RedisError:
-        raise CommandError(
-            "Redis cannot be reached, or refuses the sign-in. Check REDIS_URL."
-        ) from None
+    if not redis_answers():
+        raise CommandError("Redis cannot be reached, or refuses the sign-in. Check REDIS_URL.")
