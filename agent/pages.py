@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 from django.views.i18n import JavaScriptCatalog
 
 from agent.access import usable_sources
+from agent.api.reference import reference_page
 from agent.language_model import has_model
 from agent.limits import MAX_COMMENT_CHARACTERS, MAX_QUESTION_CHARACTERS
 from agent.principal import ASK, EXPORT_RESULTS, RUN_QUERY
@@ -42,5 +43,6 @@ def chat(request: HttpRequest, session_id: UUID | None = None) -> HttpResponse:
 urlpatterns = [
     path("", chat, name="chat"),
     path("c/<uuid:session_id>", chat, name="conversation"),
+    path("api/docs", reference_page, name="api-reference"),
     path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),
 ]

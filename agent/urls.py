@@ -1,29 +1,34 @@
 from django.urls import path
 
-from agent.api import about, conversations, exports, sources, turns
+from agent.api import about, conversations, exports, reference, sources, turns
 
 app_name = "api"
 
 urlpatterns = [
     path("health", about.Health.as_view(), name="health"),
     path("me", about.Me.as_view(), name="me"),
+    path("schema", reference.Document.as_view(), name="openapi"),
     path("ask", turns.Ask.as_view(), name="ask"),
     path("ask/stream", turns.AskStream.as_view(), name="ask-stream"),
     path("query", sources.Query.as_view(), name="query"),
-    path("turns/<turn_id>", turns.ReadTurn.as_view(), name="turn"),
-    path("turns/<turn_id>/events", turns.Events.as_view(), name="turn-events"),
-    path("turns/<turn_id>/cancel", turns.Cancel.as_view(), name="turn-cancel"),
-    path("turns/<turn_id>/approve", turns.Approve.as_view(), name="turn-approve"),
-    path("turns/<turn_id>/reject", turns.Reject.as_view(), name="turn-reject"),
-    path("turns/<turn_id>/feedback", turns.Feedback.as_view(), name="turn-feedback"),
-    path("turns/<turn_id>/export.csv", exports.AsCSV.as_view(), name="turn-export-csv"),
-    path("turns/<turn_id>/export.xlsx", exports.AsXLSX.as_view(), name="turn-export-xlsx"),
-    path("turns/<turn_id>/export.json", exports.AsJSON.as_view(), name="turn-export-json"),
+    path("turns/<str:turn_id>", turns.ReadTurn.as_view(), name="turn"),
+    path("turns/<str:turn_id>/events", turns.Events.as_view(), name="turn-events"),
+    path("turns/<str:turn_id>/cancel", turns.Cancel.as_view(), name="turn-cancel"),
+    path("turns/<str:turn_id>/approve", turns.Approve.as_view(), name="turn-approve"),
+    path("turns/<str:turn_id>/reject", turns.Reject.as_view(), name="turn-reject"),
+    path("turns/<str:turn_id>/feedback", turns.Feedback.as_view(), name="turn-feedback"),
+    path("turns/<str:turn_id>/export.csv", exports.AsCSV.as_view(), name="turn-export-csv"),
+    path("turns/<str:turn_id>/export.xlsx", exports.AsXLSX.as_view(), name="turn-export-xlsx"),
+    path("turns/<str:turn_id>/export.json", exports.AsJSON.as_view(), name="turn-export-json"),
     path("conversations", conversations.Conversations.as_view(), name="conversations"),
     path(
-        "conversations/<session_id>", conversations.OneConversation.as_view(), name="conversation"
+        "conversations/<str:session_id>",
+        conversations.OneConversation.as_view(),
+        name="conversation",
     ),
     path("sources", sources.Sources.as_view(), name="sources"),
-    path("sources/<name>/schema", sources.Schema.as_view(), name="source-schema"),
-    path("sources/<name>/suggestions", sources.Suggestions.as_view(), name="source-suggestions"),
+    path("sources/<str:name>/schema", sources.Schema.as_view(), name="source-schema"),
+    path(
+        "sources/<str:name>/suggestions", sources.Suggestions.as_view(), name="source-suggestions"
+    ),
 ]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
@@ -39,6 +40,15 @@ def load_env_file() -> None:
 def names_in(variable: str) -> list[str]:
     """The items of a comma-separated variable."""
     return [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
+
+
+def origins_in(variable: str) -> list[str]:
+    origins = [name.removesuffix("/").lower() for name in names_in(variable)]
+    if not all(re.fullmatch(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:\d+)?", one) for one in origins):
+        raise ImproperlyConfigured(
+            f"{variable} must list origins such as https://app.example.com, with no path and no *."
+        )
+    return origins
 
 
 def switch(variable: str) -> bool:

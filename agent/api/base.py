@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from rest_framework.exceptions import NotAuthenticated
+from django.core.exceptions import ValidationError
+from rest_framework.exceptions import NotAuthenticated, NotFound
 from rest_framework.generics import GenericAPIView
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.pagination import CursorPagination
@@ -11,6 +12,7 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from agent.api.parsing import BoundedJSONParser
+from agent.errors import InvalidRequest
 
 
 class AlwaysJSON(DefaultContentNegotiation):
@@ -28,10 +30,18 @@ class Pages(CursorPagination):
     page_size_query_param = "limit"
     max_page_size = 200
 
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
+        try:
+            return super().paginate_queryset(queryset, request, view)
+        except (NotFound, ValidationError, OverflowError):
+            raise InvalidRequest("That is no cursor. Follow the `next` link as it came.") from None
+
 
 class View(GenericAPIView[Any]):
     parser_classes = [BoundedJSONParser]
     content_negotiation_class = AlwaysJSON
+    # The OpenAPI document is the one description, so OPTIONS gives no second.
+    metadata_class = None
 
     @property
     def user_id(self) -> int:

@@ -6,6 +6,7 @@ from rest_framework.response import Response
 
 from agent.access import own_conversation, own_conversations
 from agent.api.base import Pages, View
+from agent.api.openapi import operation
 from agent.api.replies import ConversationSerializer, ConversationWithTurnsSerializer
 from agent.api.requests import ConversationFilterSerializer, RenameSerializer, checked
 from agent.models import Turn
@@ -21,6 +22,12 @@ class Conversations(View):
     serializer_class = ConversationSerializer
     pagination_class = RecentFirst
 
+    @operation(
+        "list_conversations",
+        "The caller's conversations, latest first",
+        ConversationSerializer(many=True),
+        parameters=[ConversationFilterSerializer],
+    )
     def get(self, request: Request) -> Response:
         given = checked(ConversationFilterSerializer, request.query_params)
         found = own_conversations(self.user_id)
@@ -35,19 +42,25 @@ class Conversations(View):
 
 
 class OneConversation(View):
-    serializer_class = ConversationWithTurnsSerializer
-
+    @operation("read_conversation", "A conversation and its turns", ConversationWithTurnsSerializer)
     def get(self, request: Request, session_id: str) -> Response:
         conversation = own_conversation(self.user_id, session_id)
         turns = Presenter(self.user_id).turns(conversation)
         return Response({**ConversationSerializer(conversation).data, "turns": turns})
 
+    @operation(
+        "rename_conversation",
+        "Rename a conversation",
+        ConversationSerializer,
+        body=RenameSerializer,
+    )
     def patch(self, request: Request, session_id: str) -> Response:
         conversation = own_conversation(self.user_id, session_id)
         conversation.title = checked(RenameSerializer, request.data)["title"]
         conversation.save(update_fields=["title"])
         return Response(ConversationSerializer(conversation).data)
 
+    @operation("delete_conversation", "Delete a conversation, and stop its turn", {204: None})
     def delete(self, request: Request, session_id: str) -> Response:
         delete_conversation(self.user_id, session_id)
         return Response(status=204)

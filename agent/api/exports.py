@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import AsyncGenerator
-from typing import IO
+from typing import IO, Any
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema_view
 from rest_framework.request import Request
 
 from agent.api.base import View
+from agent.api.openapi import READS_DATA, operation
 from agent.exports import formats
 from agent.exports.building import build_export
 from mango.core.background import in_thread
@@ -51,40 +52,36 @@ async def _chunks(file: IO[bytes]) -> AsyncGenerator[bytes, None]:
             yield chunk
 
 
-@extend_schema_view(
-    get=extend_schema(
-        operation_id="export_csv",
-        parameters=HEADERS,
-        responses={(200, formats.CSV.media_type): OpenApiTypes.STR},
+def _described(name: str, summary: str, media_type: str, schema: Any) -> Any:
+    reply = {(200, media_type): schema}
+    return extend_schema_view(
+        get=operation(name, summary, reply, parameters=HEADERS, fails=(409, *READS_DATA))
     )
-)
+
+
+@_described("export_csv", "A turn's result as CSV", formats.CSV.media_type, OpenApiTypes.STR)
 class AsCSV(Download):
-    """Every row of the turn's result, up to a million, headed by field paths."""
+    """Every row, up to a million, headed by field paths."""
 
     kind = formats.CSV
 
 
-@extend_schema_view(
-    get=extend_schema(
-        operation_id="export_xlsx",
-        parameters=HEADERS,
-        responses={(200, formats.XLSX.media_type): OpenApiTypes.BINARY},
-    )
+@_described(
+    "export_xlsx", "A turn's result for Excel", formats.XLSX.media_type, OpenApiTypes.BINARY
 )
 class AsXLSX(Download):
-    """Every row of the turn's result, up to a million, as an Excel workbook."""
+    """Every row, up to a million, headed by field paths."""
 
     kind = formats.XLSX
 
 
-@extend_schema_view(
-    get=extend_schema(
-        operation_id="export_json",
-        parameters=HEADERS,
-        responses={200: {"type": "array", "items": {"type": "object"}}},
-    )
+@_described(
+    "export_json",
+    "A turn's result as JSON",
+    formats.JSON.media_type,
+    {"type": "array", "items": {"type": "object"}},
 )
 class AsJSON(Download):
-    """Every row of the turn's result, up to a million, in relaxed Extended JSON."""
+    """Every row, up to a million, in relaxed Extended JSON."""
 
     kind = formats.JSON

@@ -20,13 +20,21 @@ class ErrorSerializer(serializers.Serializer[Any]):
     http_status = serializers.IntegerField(required=False)
 
 
+class FailureSerializer(serializers.Serializer[Any]):
+    """When it is a turn that failed, the turn's own fields stand beside `error`."""
+
+    error = ErrorSerializer()
+
+
 class ResultSerializer(serializers.Serializer[Any]):
-    reading = serializers.CharField()
-    query = serializers.JSONField()
+    reading = serializers.CharField(allow_blank=True, help_text="What the query answers.")
+    query = serializers.JSONField(help_text="The arguments of `run_mql`.")
     columns = serializers.ListField(child=serializers.CharField())
     rows = serializers.ListField(child=serializers.JSONField(), help_text="Relaxed Extended JSON.")
     truncated = serializers.BooleanField()
     warnings = serializers.ListField(child=serializers.CharField())
+    total = serializers.IntegerField(required=False, help_text="All rows, if a cut was counted.")
+    chart = serializers.JSONField(required=False, help_text="The chart that the model chose.")
 
 
 class ApprovalSerializer(serializers.Serializer[Any]):
@@ -52,7 +60,7 @@ class VerdictSerializer(serializers.Serializer[Any]):
 
 
 class TurnSerializer(serializers.Serializer[Any]):
-    """Describes what `Presenter.turn` gives."""
+    """One question, and what came of it."""
 
     session_id = serializers.UUIDField()
     turn_id = serializers.UUIDField()

@@ -54,7 +54,7 @@ class AskSerializer(serializers.Serializer[Any]):
 
 
 class QuerySerializer(serializers.Serializer[Any]):
-    """Describes the arguments of `run_mql`. The library checks them, as it does the model's."""
+    """The arguments of `run_mql`, which are checked as the model's are."""
 
     source = optional_text(100, "May be left out when there is only one.")  # type: ignore[assignment]
     operation = serializers.ChoiceField(["find", "aggregate", "count", "distinct"])
@@ -107,6 +107,14 @@ class RenameSerializer(serializers.Serializer[Any]):
 class ConversationFilterSerializer(serializers.Serializer[Any]):
     search = optional_text(200, "Words in the title or in any question.")
     source = optional_text(100, "A source's name.")  # type: ignore[assignment]
+
+
+class SourceFilterSerializer(serializers.Serializer[Any]):
+    search = optional_text(200, "Text in the name or the description.")
+
+
+class FormatSerializer(serializers.Serializer[Any]):
+    format = serializers.ChoiceField(["json", "yaml"], default="json")
 
 
 class SuggestionFilterSerializer(serializers.Serializer[Any]):

@@ -1,13 +1,25 @@
 """Sources as the caller may see them, and the caller's own queries."""
 
+from django.db.models import Q
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent import plugins
 from agent.access import find_source, load_principal, usable_sources
 from agent.api.base import Pages, View
-from agent.api.replies import SchemaSerializer, SourceSerializer, SuggestionsSerializer
-from agent.api.requests import QuerySerializer, SuggestionFilterSerializer, checked
+from agent.api.openapi import READS_DATA, operation
+from agent.api.replies import (
+    ResultSerializer,
+    SchemaSerializer,
+    SourceSerializer,
+    SuggestionsSerializer,
+)
+from agent.api.requests import (
+    QuerySerializer,
+    SourceFilterSerializer,
+    SuggestionFilterSerializer,
+    checked,
+)
 from agent.principal import ASK
 from agent.sources.reading import run_own_query, visible_schema
 
@@ -20,26 +32,40 @@ class Sources(View):
     serializer_class = SourceSerializer
     pagination_class = ByName
 
+    @operation(
+        "list_sources",
+        "The sources that the caller may use",
+        SourceSerializer(many=True),
+        parameters=[SourceFilterSerializer],
+    )
     def get(self, request: Request) -> Response:
-        page = self.paginate_queryset(usable_sources(self.user_id))
+        found = usable_sources(self.user_id)
+        if text := checked(SourceFilterSerializer, request.query_params).get("search"):
+            found = found.filter(Q(name__icontains=text) | Q(description__icontains=text))
+        page = self.paginate_queryset(found)
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
 
 class Schema(View):
-    """The collections and fields that the caller may see."""
-
-    serializer_class = SchemaSerializer
-
+    @operation(
+        "read_source_schema",
+        "The collections and fields that the caller may see",
+        SchemaSerializer,
+        fails=READS_DATA,
+    )
     def get(self, request: Request, name: str) -> Response:
         source = find_source(self.user_id, name)
         return Response({"name": source.name, "collections": visible_schema(self.user_id, source)})
 
 
 class Suggestions(View):
-    """Verified questions that the caller may ask."""
-
-    serializer_class = SuggestionsSerializer
-
+    @operation(
+        "suggest_questions",
+        "Verified questions that the caller may ask",
+        SuggestionsSerializer,
+        parameters=[SuggestionFilterSerializer],
+        fails=READS_DATA,
+    )
     def get(self, request: Request, name: str) -> Response:
         given = checked(SuggestionFilterSerializer, request.query_params)
         source = find_source(self.user_id, name)
@@ -53,10 +79,15 @@ class Suggestions(View):
 
 
 class Query(View):
-    """Run the caller's own query, under the same rules as the model's."""
+    """For Analysts. The query passes the same rules as the model's."""
 
-    serializer_class = QuerySerializer
-
+    @operation(
+        "run_query",
+        "Run the caller's own query",
+        ResultSerializer,
+        body=QuerySerializer,
+        fails=READS_DATA,
+    )
     def post(self, request: Request) -> Response:
         source = find_source(self.user_id, checked(QuerySerializer, request.data).get("source"))
         # As they were sent, so that an unknown argument is refused instead of dropped.

@@ -4,12 +4,15 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.http.response import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.access import own_turn
 from agent.api import requests
 from agent.api.base import View
+from agent.api.openapi import RUNS_A_TURN, operation
 from agent.api.replies import TurnSerializer
 from agent.api.requests import checked
 from agent.api.sse import event_stream
@@ -19,6 +22,19 @@ from agent.turns.actions import cancel_turn, decide, give_feedback, start_turn
 from agent.turns.endings import settled
 from agent.turns.follow import wait_for
 from agent.turns.presenter import Presenter
+
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key", str, "header", description="A repeated key gives the turn it first started."
+)
+LAST_EVENT_ID = OpenApiParameter("Last-Event-ID", int, "header", description="The same as `after`.")
+EVENTS = {
+    (200, "text/event-stream"): OpenApiResponse(
+        OpenApiTypes.STR,
+        "One JSON object per `data:` line, whose `type` is `session`, `tool_call`, `tool_result`, "
+        "`result`, `answer_delta`, `answer_reset`, `approval_required`, `answer`, `done` or "
+        "`error`. Its `id:` is the event's number.",
+    )
+}
 
 
 class TurnView(View):
@@ -40,78 +56,109 @@ class TurnView(View):
 
 
 class Ask(TurnView):
-    """Answer a question. A turn that fails has an `error`, and that error's HTTP status."""
-
-    serializer_class = requests.AskSerializer
+    """A turn that fails has an `error`, and that error's HTTP status."""
 
     def start(self, request: Request) -> Turn:
         data: dict[str, Any] = dict(request.data)
         if key := request.headers.get("Idempotency-Key"):
             data["idempotency_key"] = key
-        return start_turn(self.user_id, **checked(self.serializer_class, data))
+        return start_turn(self.user_id, **checked(requests.AskSerializer, data))
 
+    @operation(
+        "ask",
+        "Ask, and wait for the answer",
+        TurnSerializer,
+        body=requests.AskSerializer,
+        parameters=[IDEMPOTENCY_KEY],
+        fails=RUNS_A_TURN,
+    )
     def post(self, request: Request) -> HttpResponseBase:
         return self.when_finished(self.start(request))
 
 
 class AskStream(Ask):
-    """Answer a question as server-sent events, of which the last is `done` or `error`."""
+    """The last event is `done` or `error`. The turn goes on if the connection drops."""
 
+    @operation(
+        "ask_stream",
+        "Ask, and follow the answer as server-sent events",
+        EVENTS,
+        body=requests.AskSerializer,
+        parameters=[IDEMPOTENCY_KEY],
+        fails=[409],
+    )
     def post(self, request: Request) -> HttpResponseBase:
         return self.streamed(self.start(request))
 
 
 class ReadTurn(TurnView):
-    serializer_class = TurnSerializer
-
+    @operation("read_turn", "A turn as it now stands", TurnSerializer)
     def get(self, request: Request, turn_id: str) -> Response:
         return self.shown(settled(own_turn(self.user_id, turn_id)))
 
 
 class Events(TurnView):
-    """A turn's events after `Last-Event-ID` or `after`. 204 means that there will be no more."""
-
-    serializer_class = requests.AfterSerializer
-
+    @operation(
+        "follow_turn",
+        "A turn's events from a number on",
+        {**EVENTS, 204: OpenApiResponse(description="There are no more events.")},
+        parameters=[requests.AfterSerializer, LAST_EVENT_ID],
+    )
     def get(self, request: Request, turn_id: str) -> HttpResponseBase:
         turn = settled(own_turn(self.user_id, turn_id))
         given = request.headers.get("Last-Event-ID") or request.query_params.get("after") or 0
-        after = checked(self.serializer_class, {"after": given})["after"]
+        after = checked(requests.AfterSerializer, {"after": given})["after"]
         if turn.status != Turn.Status.RUNNING and after >= turn.last_event:
             return Response(status=204)
         return self.streamed(turn, after)
 
 
 class Cancel(TurnView):
-    """Stop a turn. One that has already ended is given back as it is."""
+    """A turn that has already ended is given back as it is."""
 
-    serializer_class = TurnSerializer
-
+    @operation("cancel_turn", "Stop a turn", TurnSerializer)
     def post(self, request: Request, turn_id: str) -> Response:
         return self.shown(cancel_turn(self.user_id, turn_id))
 
 
 class Reject(TurnView):
-    """Refuse the staged call, and wait for what the model says to that."""
-
-    serializer_class = requests.RejectSerializer
-    approved = False
-
+    @operation(
+        "reject_query",
+        "End a turn without running its staged call",
+        TurnSerializer,
+        body=requests.RejectSerializer,
+        fails=RUNS_A_TURN,
+    )
     def post(self, request: Request, turn_id: str) -> Response:
-        given = checked(self.serializer_class, request.data)
-        return self.when_finished(decide(self.user_id, turn_id, approved=self.approved, **given))
+        given = checked(requests.RejectSerializer, request.data)
+        return self.when_finished(decide(self.user_id, turn_id, approved=False, **given))
 
 
-class Approve(Reject):
-    """Run the staged call, and wait for the answer or the next pause."""
+class Approve(TurnView):
+    """Waits for the answer, or for the next pause."""
 
-    serializer_class = requests.ApproveSerializer
-    approved = True
+    @operation(
+        "approve_query",
+        "Run a turn's staged call",
+        TurnSerializer,
+        body=requests.ApproveSerializer,
+        fails=RUNS_A_TURN,
+    )
+    def post(self, request: Request, turn_id: str) -> Response:
+        given = checked(requests.ApproveSerializer, request.data)
+        return self.when_finished(decide(self.user_id, turn_id, approved=True, **given))
 
 
 class Feedback(TurnView):
-    serializer_class = requests.FeedbackSerializer
+    """What is left out stays as it was."""
 
+    @operation(
+        "give_feedback",
+        "Rate or comment on an answer",
+        TurnSerializer,
+        body=requests.FeedbackSerializer,
+        fails=[409],
+    )
     def post(self, request: Request, turn_id: str) -> Response:
-        given = checked(self.serializer_class, dict(request.data))
+        given = checked(requests.FeedbackSerializer, dict(request.data))
         return self.shown(give_feedback(self.user_id, turn_id, **given))

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.api.base import View
+from agent.api.openapi import operation
 from mango.core.errors import AccessDenied
 from memory_admin.analytics.report import build_report
 from memory_admin.analytics.scope import AnalyticsScopeSerializer, read_scope
@@ -96,9 +96,12 @@ class AnalyticsSerializer(serializers.Serializer[Any]):
 class Analytics(View):
     """For stewards: figures about the questions asked with access no wider than their own."""
 
-    serializer_class = AnalyticsSerializer
-
-    @extend_schema(parameters=[AnalyticsScopeSerializer])
+    @operation(
+        "read_analytics",
+        "Use, cost and accuracy",
+        AnalyticsSerializer,
+        parameters=[AnalyticsScopeSerializer],
+    )
     def get(self, request: Request) -> Response:
         if not request.user.has_perm(VIEW_QUESTIONS):
             raise AccessDenied(

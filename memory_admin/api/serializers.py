@@ -82,11 +82,11 @@ class ExampleSerializer(serializers.ModelSerializer[Example]):
         return example.broken_at is not None
 
 
-class RejectSerializer(serializers.Serializer[Any]):
+class RejectExampleSerializer(serializers.Serializer[Any]):
     note = text("Shown to the people who asked.")
 
 
-class PromoteSerializer(RejectSerializer):
+class PromoteSerializer(RejectExampleSerializer):
     question = text("A corrected question.", allow_blank=False)
     tool_args = serializers.DictField(required=False, help_text="A corrected query.")
     phrasings = texts("Other wordings of the question.")

@@ -3,12 +3,14 @@
 from typing import IO, Any
 from uuid import UUID
 
+from drf_spectacular.types import OpenApiTypes
 from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.access import find_source
 from agent.api.base import Pages, View
+from agent.api.openapi import READS_DATA, operation
 from agent.api.requests import checked
 from agent.errors import InvalidRequest, NotFound
 from mango.core import ejson
@@ -19,6 +21,14 @@ from memory_admin.api import serializers as shapes
 from memory_admin.models import Example, Note
 
 MAX_IMPORT_BYTES = 100_000_000
+CURATES = (409, *READS_DATA)
+ENTRIES = {"type": "array", "items": {"type": "object"}}
+MEMORY_FILE = {
+    "application/json": {
+        "anyOf": [ENTRIES, {"type": "object", "properties": {"entries": ENTRIES}}]
+    },
+    "text/plain": OpenApiTypes.STR,
+}
 
 
 class Newest(Pages):
@@ -75,10 +85,13 @@ class MemoryView(View):
 
 
 class Train(MemoryView):
-    """Add one verified example, once its query has run."""
-
-    serializer_class = shapes.TrainSerializer
-
+    @operation(
+        "train",
+        "Add one verified example, once its query has run",
+        shapes.ImportedSerializer,
+        body=shapes.TrainSerializer,
+        fails=CURATES,
+    )
     def post(self, request: Request) -> Response:
         given = checked(shapes.TrainSerializer, request.data)
         return self.load(given, ejson.dumps([given]).encode(errors="replace"))
@@ -87,30 +100,43 @@ class Train(MemoryView):
 class Import(MemoryView):
     """Load a list of entries, an export, JSON Lines or CSV: all of it or none."""
 
-    serializer_class = shapes.ImportedSerializer
     parser_classes = [FileParser]  # type: ignore[list-item]
 
+    @operation(
+        "import_memory",
+        "Load examples and notes",
+        shapes.ImportedSerializer,
+        body=MEMORY_FILE,
+        parameters=[shapes.LoadOptionsSerializer],
+        fails=CURATES,
+    )
     def post(self, request: Request) -> Response:
         given = checked(shapes.LoadOptionsSerializer, request.query_params)
         return self.load(given, request.data.get("body", b""))
 
 
 class Export(MemoryView):
-    """Every entry that the caller may see, with its review status."""
-
-    serializer_class = shapes.ExportSerializer
-
+    @operation(
+        "export_memory",
+        "Every entry that the caller may see, with its review status",
+        shapes.ExportSerializer,
+        parameters=[shapes.InSourceSerializer],
+    )
     def get(self, request: Request) -> Response:
         name = checked(shapes.InSourceSerializer, request.query_params).get("source")
         return Response(transfer.export_source(self.user_id, find_source(self.user_id, name)))
 
 
 class Examples(MemoryView):
-    """The examples that the caller may see, newest first."""
-
     serializer_class = shapes.ExampleSerializer
     pagination_class = Newest
 
+    @operation(
+        "list_examples",
+        "The examples that the caller may see, newest first",
+        shapes.ExampleSerializer(many=True),
+        parameters=[shapes.ExampleFilterSerializer],
+    )
     def get(self, request: Request) -> Response:
         return self.page(checked(shapes.ExampleFilterSerializer, request.query_params), "question")
 
@@ -118,6 +144,7 @@ class Examples(MemoryView):
 class OneExample(MemoryView):
     serializer_class = shapes.ExampleSerializer
 
+    @operation("read_example", "One example", shapes.ExampleSerializer)
     def get(self, request: Request, id: str) -> Response:
         return Response(self.get_serializer(self.find(id)).data)
 
@@ -127,6 +154,13 @@ class Promote(MemoryView):
 
     serializer_class = shapes.ExampleSerializer
 
+    @operation(
+        "promote_example",
+        "Verify an example",
+        shapes.ExampleSerializer,
+        body=shapes.PromoteSerializer,
+        fails=CURATES,
+    )
     def post(self, request: Request, id: str) -> Response:
         example, given = self.find(id), checked(shapes.PromoteSerializer, request.data)
         return Response(self.get_serializer(curation.promote(self.user_id, example, **given)).data)
@@ -137,8 +171,15 @@ class Reject(MemoryView):
 
     serializer_class = shapes.ExampleSerializer
 
+    @operation(
+        "reject_example",
+        "Reject an example",
+        shapes.ExampleSerializer,
+        body=shapes.RejectExampleSerializer,
+        fails=[409],
+    )
     def post(self, request: Request, id: str) -> Response:
-        example, given = self.find(id), checked(shapes.RejectSerializer, request.data)
+        example, given = self.find(id), checked(shapes.RejectExampleSerializer, request.data)
         return Response(self.get_serializer(curation.reject(self.user_id, example, **given)).data)
 
 
@@ -153,13 +194,24 @@ class NoteView(MemoryView):
 
 
 class Notes(NoteView):
-    """List the notes that the caller may see, or add an approved one."""
-
     pagination_class = Newest
 
+    @operation(
+        "list_notes",
+        "The notes that the caller may see, newest first",
+        shapes.NoteSerializer(many=True),
+        parameters=[shapes.NoteFilterSerializer],
+    )
     def get(self, request: Request) -> Response:
         return self.page(checked(shapes.NoteFilterSerializer, request.query_params), "text")
 
+    @operation(
+        "add_note",
+        "Add an approved note",
+        {201: shapes.NoteSerializer},
+        body=shapes.NewNoteSerializer,
+        fails=CURATES,
+    )
     def post(self, request: Request) -> Response:
         given = checked(shapes.NewNoteSerializer, request.data)
         note = Note(source=find_source(self.user_id, given.pop("source", None)))
@@ -167,16 +219,28 @@ class Notes(NoteView):
 
 
 class OneNote(NoteView):
+    @operation("read_note", "One note", shapes.NoteSerializer)
     def get(self, request: Request, id: str) -> Response:
         return Response(self.get_serializer(self.find(id)).data)
 
+    @operation(
+        "edit_note",
+        "Edit a note",
+        shapes.NoteSerializer,
+        body=shapes.NoteChangeSerializer,
+        fails=CURATES,
+    )
     def patch(self, request: Request, id: str) -> Response:
         return self.saved(self.find(id), checked(shapes.NoteChangeSerializer, request.data))
 
 
 class ApproveNote(NoteView):
-    """Share a note with everyone whose access allows it."""
-
+    @operation(
+        "approve_note",
+        "Share a note with everyone whose access allows it",
+        shapes.NoteSerializer,
+        fails=CURATES,
+    )
     def post(self, request: Request, id: str) -> Response:
         return Response(
             self.get_serializer(curation.approve_note(self.user_id, self.find(id))).data
@@ -184,7 +248,6 @@ class ApproveNote(NoteView):
 
 
 class RetireNote(NoteView):
-    """Stop using a note."""
-
+    @operation("retire_note", "Stop using a note", shapes.NoteSerializer, fails=[409])
     def post(self, request: Request, id: str) -> Response:
         return Response(self.get_serializer(curation.retire_note(self.user_id, self.find(id))).data)
