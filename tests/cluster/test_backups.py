@@ -7,6 +7,7 @@ import pytest
 
 from mango_site.mongod.shared import free_port
 from tests.agent.cast import COUNT, COUNT_ARGS
+from tests.cluster.servers import eventually
 from tests.support.installation import Installation
 from tests.support.scripted_model import Gate, say
 
@@ -53,7 +54,7 @@ def test_a_backup_taken_in_mid_turn_is_served_elsewhere(
     model.play(COUNT, "There are three.", say("Still ", gate, "here."))
     earlier = asker.ask(cluster.one, "How many orders?", instant=False)
     with asker.socket(cluster.other) as socket:
-        socket.send("ask", question="Are you there?", instant=False)
+        live = socket.send("ask", question="Are you there?", instant=False)
         socket.until("answer_delta")
         cluster.operator.run("backup", file)
         gate.release()
@@ -63,5 +64,7 @@ def test_a_backup_taken_in_mid_turn_is_served_elsewhere(
     port = free_port()
     empty_postgresql.serve(port=port)
     assert asker.get(port, f"turns/{earlier['turn_id']}").json()["result"] == earlier["result"]
+    cut_short = f"turns/{live['turn_id']}"
+    eventually(lambda: asker.get(port, cut_short).json()["status"] == "failed")
     answer = asker.ask(port, question)
     assert (answer["answered_by"], answer["result"]["rows"]) == ("verified", [{"count": 3}])

@@ -3,6 +3,7 @@ import json
 import logging
 import shutil
 import threading
+import uuid
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from accounts.sign_in_links import make_sign_in_link
+from agent.jobs.health import report_alive
 from agent.models import Source
 from agent.sources.manage import add_source
 from agent.turns.supervisor import supervisor
@@ -72,6 +74,7 @@ def states(client):
 
 
 def test_readiness_checks_each_part_and_tells_a_stranger_only_the_verdict(client, shop):
+    report_alive(uuid.uuid4())
     assert client.get("/api/v1/ready").json() == {"status": "ready"}
     assert "parts" not in client.get("/api/v1/ready", headers={"Authorization": "Bearer "}).json()
     working = dict.fromkeys(("database", "source", "model", "jobs"), "ok")
@@ -88,6 +91,8 @@ def test_a_broken_source_leaves_the_server_in_service(client, shop):
 
 def test_jobs_that_nobody_runs_are_noticed(client):
     job = apply_retention.queue()
+    assert states(client)[1]["jobs"] == "warning"
+    report_alive(uuid.uuid4())
     assert states(client)[1]["jobs"] == "ok"
     job.created_at = timezone.now() - timedelta(minutes=5)
     job.save()
