@@ -24,7 +24,7 @@ AFTER_A_FAULT_SECONDS = 5.0
 def make_app(stopping: threading.Event) -> Celery:
     """Once `stopping` is set, the jobs in hand are put back in the queue."""
     app = Celery("mango", set_as_current=False, fixups=[])
-    broker = settings.REDIS_URL or "memory://"
+    broker = settings.REDIS_URL or "memory://localhost/"
     app.conf.update(
         # These two win over a CELERY_BROKER_URL that was meant for another program.
         broker_read_url=broker,

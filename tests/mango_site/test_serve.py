@@ -43,6 +43,8 @@ def test_the_demo_is_served_and_sigterm_leaves_nothing_running(installation, mod
     assert all(link.startswith(server.url) for link in server.links.values())
     assert httpx2.get(f"{server.url}/api/v1/health", timeout=60).json()["status"] == "healthy"
     assert regions_seen(installation, server, model, "demo-eu-sales") == {"EU"}
+    assert "Verified examples\n- " in model.requests[0].system
+    assert "Notes\n- " in model.requests[0].system
 
     second = only_line(installation.run("serve", "--port", 0, check=False))
     assert "already running" in second

@@ -2,12 +2,14 @@
 import pytest
 
 from agent.errors import Conflict
+from agent.sources.manage import refresh_source
 from memory_admin import curation
 from memory_admin.checking import reverify
 from memory_admin.history import history_of
 from memory_admin.models import Example, Note
 from tests.agent.cast import refusal
 from tests.support.depot import CODES, SECRETS, count, example, note, runs
+from tests.support.embedders import Recording
 from tests.support.scripted_model import call
 from tests.support.stewardship import ana, curator, enrol, listed, load, source  # noqa: F401
 
@@ -134,6 +136,26 @@ def test_a_note_is_edited_retired_and_brought_back(ana, curator, model):
 def test_a_description_reaches_the_next_prompt(ana, curator, source, model):
     curation.describe(curator.id, source, "orders", "total", description="Paid, with tax")
     assert "Paid, with tax" in prompt(ana, model, "What is the total of orders?")
+
+
+def test_a_synonym_reaches_the_next_prompt(ana, curator, source, model):
+    curation.describe(curator.id, source, "orders", "total", synonyms=["turnover"])
+    assert "turnover" in prompt(ana, model, "What is the total of orders?")
+
+
+def test_one_embedding_of_the_question_serves_memory_and_the_schema(
+    ana, curator, source, database, settings, model
+):
+    settings.MANGO_EMBEDDER = "tests.support.embedders.Recording"
+    for name in ("vans", "docks", "routes", "shifts"):
+        database[name].insert_one({"label": name})
+    load(curator, example("Count orders", count()), note("Orders are never resold."))
+    refresh_source(source)
+    question = "Tell me about the parcels"
+    shown = prompt(ana, model, question)
+    assert "Count orders" in shown and "never resold" in shown
+    assert Recording.seen.count(question) == 1
+    assert any("docks" in text for text in Recording.seen)
 
 
 def test_an_example_that_a_schema_change_broke_is_queued_and_unused(

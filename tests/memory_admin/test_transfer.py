@@ -4,21 +4,24 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
+from django.core.management import call_command
 from django.db import connection
 
 from agent.access import load_principal
+from agent.orm import in_orm
 from agent.sources.manage import add_source
 from mango.core.background import run_sync
 from mango.core.embedder import EmbedderUnavailable
-from memory_admin import embedding, indexing, transfer
+from mango.memory.records import InvalidEntries
+from mango.memory.shelf import Shelf
+from memory_admin import curation, embedding, indexing, transfer
 from memory_admin.memory import SiteMemory
 from memory_admin.models import Example, Note, Revision
-from memory_admin.shelves import forget_shelves
+from memory_admin.shelves import DatabaseLedger, forget_shelves
 from tests.agent.cast import refusal
-from tests.support import depot
 from tests.support.depot import CODES, count, example, note
+from tests.support.embedders import WordEmbedder
 from tests.support.stewardship import ana, curator, enrol, listed, load, source  # noqa: F401
 
 COLLECTED = example("How many orders were collected?", count(state=5))
@@ -156,24 +159,31 @@ def test_the_index_is_rebuilt_and_follows_the_embedder(source, settings, mango_h
         assert recalled() == ["Count orders"]
 
 
-def test_training_beside_the_server_is_used_on_the_next_question(
-    installation, serve, database, model, tmp_path
-):
-    depot.fill(database)
-    server = serve()
-    headers = {"Authorization": f"Bearer {installation.run('token', 'admin').stdout.strip()}"}
-
-    def answered_by():
-        body = {"question": COLLECTED["question"]}
-        return httpx.post(
-            f"{server.url}/api/v1/ask", json=body, headers=headers, timeout=60
-        ).json()["answered_by"]
-
-    model.play("I would have to look.")
-    assert answered_by() == "model"
+def test_train_names_the_bad_line_of_a_windows_file_and_loads_it_once_mended(source, tmp_path):
     file = tmp_path / "memory.jsonl"
-    file.write_text(json.dumps(COLLECTED), encoding="utf-16")
-    installation.run("train", "--file", file)
-    assert answered_by() == "verified"
-    installation.run("export", "--output", file)
-    assert json.loads(file.read_text())["count"] == 1
+    lines = [json.dumps(COLLECTED), "", "{bad", json.dumps(note(CODES))]
+    file.write_text("\r\n".join(lines), encoding="utf-8-sig")
+    with pytest.raises(InvalidEntries, match="line 3") as refused:
+        call_command("train", file=str(file))
+    assert "line 1" not in str(refused.value) and not Example.objects.exists()
+    file.write_bytes(file.read_bytes().replace(b"{bad", b""))
+    call_command("train", file=str(file))
+    assert (Example.objects.count(), Note.objects.count()) == (1, 1)
+
+
+def test_an_approval_an_edit_and_a_rejection_hold_in_every_worker_at_once(source):
+    ledger = DatabaseLedger(source.pk, "verified")
+    workers = [Shelf(ledger, WordEmbedder(), blocking=in_orm) for _ in range(2)]
+
+    def recalled():
+        found = (run_sync(shelf.search(COLLECTED["question"], 3)) for shelf in workers)
+        return [[entry.tool_args for entry in entries] for entries in found]
+
+    transfer.load_file(None, source, json.dumps(COLLECTED | {"type": "tool"}).encode())
+    assert recalled() == [[], []]
+    curation.promote(None, Example.objects.get())
+    assert recalled() == [[count(state=5)]] * 2
+    curation.edit(None, Example.objects.get(), tool_args=count(state=2))
+    assert recalled() == [[count(state=2)]] * 2
+    curation.reject(None, Example.objects.get())
+    assert recalled() == [[], []]

@@ -27,5 +27,15 @@ class WordEmbedder:
         return vector
 
 
+class Recording(WordEmbedder):
+    """For settings that name a class, where the test cannot reach the instance."""
+
+    seen = []
+
+    def __init__(self):
+        super().__init__("recording")
+        self.texts = self.seen
+
+
 def wider():
     return WordEmbedder("wider", 512)

@@ -148,6 +148,13 @@ def test_without_a_grant_the_pages_are_empty_and_without_the_role_closed(planted
     assert {browser_client(owner).get(address).status_code for address in addresses} == {302}
 
 
+def test_every_page_in_a_stewards_sidebar_opens(chief):
+    sections = chief.get("/admin/").context["sidebar_navigation"]
+    links = {str(i["title"]): i["link"] for section in sections for i in section["items"]}
+    assert {"Review queue", "Examples", "Notes", "Catalogue", "Analytics"} <= links.keys()
+    assert {chief.get(link).status_code for link in links.values()} == {200}
+
+
 def test_each_page_makes_as_many_queries_with_many_rows_as_with_few(
     planted, source, chief, regional, regional_steward
 ):
