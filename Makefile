@@ -38,7 +38,19 @@ bench: setup
 
 # Kills, stalls and starves real servers. See docs/faults.md.
 test-faults: setup
-	@exec $(BIN)/pytest tests/faults $(ARGS)
+	@exec $(BIN)/pytest tests/faults --timeout 400 $(ARGS)
+
+# Generated requests to a server of its own: short and seeded, unless FUZZ="--max-time 600".
+FUZZ ?= --seed 1 --max-examples 15 --phases coverage,fuzzing
+SCHEMATHESIS ?= $(abspath $(VENV))/schemathesis/bin/schemathesis
+test-api-schema: setup $(SCHEMATHESIS)
+	@SCHEMATHESIS=$(SCHEMATHESIS) SCHEMATHESIS_OPTIONS="$(FUZZ)" \
+		exec $(BIN)/pytest --capture no --timeout 0 tests/api_schema/test_generated_requests.py
+
+# In an environment of its own, because its pytest plugin would slow every other run.
+$(SCHEMATHESIS):
+	@$(BIN)/python -m venv $(VENV)/schemathesis
+	@$(VENV)/schemathesis/bin/pip install --quiet --disable-pip-version-check schemathesis==4.32.5
 
 # mypy and Django load the settings, which must not touch your own home or .env.
 lint: export MANGO_HOME := $(abspath $(VENV))/lint-home

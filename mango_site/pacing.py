@@ -5,8 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from daphne.server import Server
-
-STALL_SECONDS = 300.0
+from django.conf import settings
 
 
 class _Valve:
@@ -25,24 +24,56 @@ class _Valve:
     stopProducing = resumeProducing
 
 
+class _SocketValve(_Valve):
+    """Also stops reading from a websocket, or its unanswered messages would pile up instead."""
+
+    def __init__(self, transport: Any) -> None:
+        super().__init__()
+        self._transport = transport
+        # The HTTP channel from before the upgrade is still registered.
+        transport.unregisterProducer()
+        transport.registerProducer(self, True)
+
+    def pauseProducing(self) -> None:
+        super().pauseProducing()
+        self._transport.pauseProducing()
+
+    def resumeProducing(self) -> None:
+        super().resumeProducing()
+        self._transport.resumeProducing()
+
+
 class PacedServer(Server):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._valves: WeakKeyDictionary[Any, _Valve] = WeakKeyDictionary()
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
-        more = message.get("more_body", False)
-        if more and protocol not in self._valves and _is_connected(protocol):
-            self._valves[protocol] = _Valve()
-            protocol.registerProducer(self._valves[protocol], True)
-        elif not more and self._valves.pop(protocol, None) and _is_connected(protocol):
-            protocol.unregisterProducer()
+        if message["type"].startswith("http."):
+            self._fit_to_response(protocol, more=message.get("more_body", False))
+        elif message["type"] == "websocket.accept" and self._is_open(protocol):
+            self._valves[protocol] = _SocketValve(protocol.transport)
         await super().handle_reply(protocol, message)
         if (valve := self._valves.get(protocol)) is not None and not valve.open.is_set():
             try:
-                await asyncio.wait_for(valve.open.wait(), STALL_SECONDS)
+                await asyncio.wait_for(valve.open.wait(), settings.MANGO_STALL_SECONDS)
             except TimeoutError:
                 protocol.transport.abortConnection()
+
+    def protocol_disconnected(self, protocol: Any) -> None:
+        super().protocol_disconnected(protocol)
+        if (valve := self._valves.pop(protocol, None)) is not None:
+            valve.open.set()
+
+    def _is_open(self, protocol: Any) -> bool:
+        return protocol in self.connections and "disconnected" not in self.connections[protocol]
+
+    def _fit_to_response(self, request: Any, *, more: bool) -> None:
+        if more and request not in self._valves and _is_connected(request):
+            self._valves[request] = _Valve()
+            request.registerProducer(self._valves[request], True)
+        elif not more and self._valves.pop(request, None) and _is_connected(request):
+            request.unregisterProducer()
 
 
 def _is_connected(request: Any) -> bool:
