@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: setup run test test-cluster test-faults bench lint lint-js requirements
+.PHONY: setup run test test-api-schema test-cluster test-faults bench lint lint-js requirements
 
 setup: $(INSTALLED)
 

@@ -30,6 +30,12 @@ class Pages(CursorPagination):
     page_size_query_param = "limit"
     max_page_size = 200
 
+    def get_paginated_response_schema(self, schema: Any) -> dict[str, Any]:
+        """DRF's own says `nullable`, which OpenAPI 3.1 has dropped."""
+        link = {"type": ["string", "null"], "format": "uri"}
+        fields = {"next": link, "previous": {**link}, "results": schema}
+        return {"type": "object", "required": list(fields), "properties": fields}
+
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
         try:
             return super().paginate_queryset(queryset, request, view)

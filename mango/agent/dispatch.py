@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mango.agent.briefing import notes_for_query
 from mango.agent.setting import TurnSetting
 from mango.agent.state import TurnState
-from mango.core.errors import AccessDenied, DatabaseUnavailable, QueryError
+from mango.core.errors import AccessDenied, DatabaseUnavailable, MangoError, QueryError
 from mango.core.query import ResultDict
 from mango.llm import ToolCall
 from mango.mql.guard import referenced_collections
@@ -31,6 +31,11 @@ class Dispatched:
     @property
     def denied(self) -> bool:
         return isinstance(self.result.cause, AccessDenied)
+
+    @property
+    def error_code(self) -> str:
+        cause = self.result.cause
+        return cause.code if isinstance(cause, MangoError) else "tool_failed"
 
 
 async def clear(call: ToolCall, setting: TurnSetting, *, approved: bool) -> ToolCall | Dispatched:

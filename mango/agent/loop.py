@@ -148,6 +148,7 @@ class Loop:
             "tool_name": call.tool_name,
             "success": done.result.success,
             "preview": clip(preview, PREVIEW_CHARACTERS),
+            **({} if done.result.success else {"error_code": done.error_code}),
         }
         if done.table is not None and self.shows_early:
             yield {"type": "result", **done.table}

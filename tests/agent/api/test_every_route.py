@@ -1,0 +1,193 @@
+"""Each route for its owner, an outsider, no token and a malformed body, held to the document."""
+
+import json
+import re
+import uuid
+from dataclasses import dataclass
+
+import pytest
+from django.test import Client
+from django.urls import get_resolver
+from jsonschema import Draft202012Validator
+
+from accounts.models import User
+from agent.api.reference import document
+from agent.models import Conversation, Turn
+from memory_admin.models import Example, Note, Revision
+from tests.agent.cast import COUNT, COUNT_ARGS, frames
+from tests.agent.conftest import enrol
+
+PREFIX = "api/v1/"
+EXAMPLE = {"question": "Count the canary orders", "tool_name": "run_mql", "tool_args": COUNT_ARGS}
+
+
+@dataclass(frozen=True)
+class Route:
+    """`outsider` is the status for someone with every permission and no grant."""
+
+    method: str
+    path: str
+    outsider: int
+    body: object = ""
+    owner: int = 200
+    on: str = "answered"
+    is_open: bool = False
+
+
+ROUTES = [
+    Route("GET", "health", 200, is_open=True),
+    Route("GET", "ready", 200, is_open=True),
+    Route("GET", "schema", 200),
+    Route("GET", "me", 200),
+    Route("GET", "analytics", 200),
+    Route("GET", "sources", 200),
+    Route("GET", "sources/{name}/schema", 403),
+    Route("GET", "sources/{name}/suggestions", 403),
+    Route("POST", "query", 403, COUNT_ARGS),
+    Route("POST", "ask", 403, {"question": "Hi"}),
+    Route("POST", "ask/stream", 403, {"question": "Hi"}),
+    Route("GET", "turns/{turn_id}", 404, on="staged"),
+    Route("GET", "turns/{turn_id}/events", 404),
+    Route("GET", "turns/{turn_id}/export.csv", 404),
+    Route("GET", "turns/{turn_id}/export.xlsx", 404),
+    Route("GET", "turns/{turn_id}/export.json", 404),
+    Route("POST", "turns/{turn_id}/feedback", 404, {"rating": "up"}),
+    Route("POST", "turns/{turn_id}/approve", 404, {}, on="staged"),
+    Route("POST", "turns/{turn_id}/reject", 404, {}, on="unwanted"),
+    Route("POST", "turns/{turn_id}/cancel", 404),
+    Route("GET", "memory/export", 403),
+    Route("GET", "memory/examples", 200),
+    Route("GET", "memory/examples/{id}", 404, on="example"),
+    Route("POST", "memory/examples/{id}/promote", 404, {}, on="example"),
+    Route("POST", "memory/examples/{id}/reject", 404, {}, on="example"),
+    Route("POST", "memory/train", 403, EXAMPLE | {"question": "Count all orders"}),
+    Route("POST", "memory/import", 403, [{"type": "text", "text": "A sale is an order."}]),
+    Route("GET", "memory/notes", 200),
+    Route("POST", "memory/notes", 403, {"text": "Totals are in euros."}, owner=201),
+    Route("GET", "memory/notes/{id}", 404, on="note"),
+    Route("PATCH", "memory/notes/{id}", 404, {"terms": ["net"]}, on="note"),
+    Route("POST", "memory/notes/{id}/approve", 404, on="note"),
+    Route("POST", "memory/notes/{id}/retire", 404, on="note"),
+    Route("GET", "conversations", 200),
+    Route("GET", "conversations/{session_id}", 404),
+    Route("PATCH", "conversations/{session_id}", 404, {"title": "Orders"}),
+    Route("DELETE", "conversations/{session_id}", 404, owner=204),
+]
+
+
+@pytest.fixture
+def owner(source):
+    return enrol("owner", "Stewards", source, collection="*")
+
+
+@pytest.fixture
+def things(owner, model):
+    """The owner's objects, as the parts of a path, by the name in a route's `on`."""
+    model.play(COUNT, "The canary count is 3.", COUNT, COUNT)
+    model.always("Hello.")
+    found = {"answered": owner.ask("Why so many canary orders?") | {"name": "shop"}}
+    owner.review_first()
+    found |= {name: owner.ask("Why so many canary orders?") for name in ("staged", "unwanted")}
+    note = {"type": "text", "text": "A canary is a trial order.", "verified": False}
+    owner.post("memory/import", [EXAMPLE | {"type": "tool"}, note])
+    found["example"] = {"id": Example.objects.get(question=EXAMPLE["question"]).pk}
+    found["note"] = {"id": Note.objects.get().pk}
+    return found
+
+
+def closed(schema):
+    """So that a field which the document leaves out is a fault too."""
+    if isinstance(schema, list):
+        return [closed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    shut = {"additionalProperties": False} if "properties" in schema else {}
+    return shut | {key: closed(value) for key, value in schema.items()}
+
+
+def send(person, route, parts, body=None):
+    """The response, having checked that the document foresees it."""
+    body = route.body if body is None else body
+    response = person.call(route.method, route.path.format(**parts), body)
+    described = document()["paths"][f"/{PREFIX}{route.path}"][route.method.lower()]["responses"]
+    assert str(response.status_code) in described, (route, response.content)
+    if response.status_code == 204:
+        return response
+    media_type = response["Content-Type"].partition(";")[0]
+    schema = described[str(response.status_code)]["content"][media_type]["schema"]
+    if response.streaming and media_type == "text/event-stream":
+        assert '"type":"done"' in frames(response)[-1]
+    elif not response.streaming:
+        whole = schema | {"components": closed(document()["components"])}
+        Draft202012Validator(whole).validate(response.json())
+    return response
+
+
+def stored():
+    models = (Conversation, Turn, Revision)
+    return [list(model.objects.order_by("pk").values_list()) for model in models]
+
+
+def served(patterns, prefix=""):
+    for pattern in patterns:
+        path = prefix + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", str(pattern.pattern))
+        if hasattr(pattern, "url_patterns"):
+            yield from served(pattern.url_patterns, path)
+        elif path.startswith(PREFIX):
+            for method in set(pattern.callback.cls().allowed_methods) - {"HEAD", "OPTIONS"}:
+                yield method, path.removeprefix(PREFIX)
+
+
+def test_no_route_is_missing_from_the_table():
+    assert set(served(get_resolver().url_patterns)) == {(one.method, one.path) for one in ROUTES}
+
+
+def test_the_owner_is_served(owner, things):
+    for route in ROUTES:
+        assert send(owner, route, things[route.on]).status_code == route.owner, route
+
+
+def test_nobody_else_learns_or_changes_anything(source, things):
+    outsider = enrol("outsider", "Stewards")
+    nobody, dismissed = (enrol(name, "Stewards", source, collection="*") for name in "ab")
+    nobody.client = Client()
+    User.objects.filter(pk=dismissed.id).update(is_active=False)
+    missing = {"name": "other", "turn_id": uuid.uuid4(), "session_id": "none", "id": uuid.uuid4()}
+    before = stored()
+
+    for route in ROUTES:
+        response = send(outsider, route, things[route.on])
+        assert response.status_code == route.outsider, route
+        assert not re.search("canary|shop", response.text), route
+        if "{" in route.path:
+            assert response.json() == send(outsider, route, missing).json(), route
+        for person in (nobody, dismissed):
+            status = send(person, route, things[route.on]).status_code
+            assert status == (200 if route.is_open else 401), route
+
+    assert stored() == before
+
+
+def wrongly_typed(route):
+    """For each field of the body, a body in which that field is of no use."""
+    described = document()["paths"][f"/{PREFIX}{route.path}"][route.method.lower()]
+    reference = described["requestBody"]["content"]["application/json"]["schema"].get("$ref", "")
+    shape = document()["components"]["schemas"].get(reference.rpartition("/")[2], {})
+    return [route.body | {name: [[7]]} for name in shape.get("properties", ())]
+
+
+def test_a_malformed_body_is_refused_and_changes_nothing(owner, things):
+    before = stored()
+
+    for route in ROUTES:
+        if route.body == "":
+            continue
+        for body in ["{bad", b"\xff\xfe{", "[7]", json.dumps("text"), *wrongly_typed(route)]:
+            response = send(owner, route, things[route.on], body)
+            assert response.status_code == 400, (route, body)
+
+    assert stored() == before
+    for route in ROUTES:
+        if route.body == "":
+            status = send(owner, route, things[route.on], "{bad").status_code
+            assert status == route.owner, f"{route} takes no body, so it ignores one"
