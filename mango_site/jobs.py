@@ -34,6 +34,8 @@ def working(concurrency: int) -> Iterator[threading.Thread]:
 
     stopping = threading.Event()
     app = make_app(stopping)
+    # The pool's threads look their task up in the default app, and fail silently without it.
+    app.set_default()
     worker = app.WorkController(
         pool_cls="threads",
         concurrency=concurrency,
@@ -43,14 +45,9 @@ def working(concurrency: int) -> Iterator[threading.Thread]:
         without_mingle=True,
     )
     clock = beat.Service(app, scheduler_cls=JobScheduler)
-
     worker_id = clock.scheduler.worker_id
 
-    def work() -> None:
-        app.set_current()
-        worker.start()
-
-    thread = threading.Thread(target=work, name="mango-worker", daemon=True)
+    thread = threading.Thread(target=worker.start, name="mango-worker", daemon=True)
     thread.start()
     threading.Thread(target=clock.start, name="mango-schedule", daemon=True).start()
     try:
