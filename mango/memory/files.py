@@ -149,7 +149,11 @@ def _table(text: str) -> Iterator[tuple[str, Any]] | None:
 
 
 def _header(line: str, delimiter: str) -> list[str] | None:
-    cells = next(csv.reader([line[:2000]], delimiter=delimiter, skipinitialspace=True))
+    return _columns(next(csv.reader([line[:2000]], delimiter=delimiter, skipinitialspace=True)))
+
+
+def _columns(cells: list[str]) -> list[str] | None:
+    """What each cell names, if together they are a header."""
     names = ["_".join(split_identifier(cell)) for cell in cells]
     columns = list(names)
     for alias, column in _COLUMNS.items():
@@ -176,7 +180,7 @@ def _rows(body: str, above: int, delimiter: str, columns: list[str]) -> Iterator
                     f"It has more cells than the header. Put quotes round text with {delimiter!r}."
                 )
             row = {k: cell.strip() for k, cell in zip(columns, cells, strict=False) if cell.strip()}
-            if row and _header(delimiter.join(cells), delimiter) != columns:
+            if row and _columns(cells) != columns:
                 yield place, _record(row, columns)
         except csv.Error:
             yield place, Problem(place, 'A quote is unclosed, or not doubled ("") inside its cell.')

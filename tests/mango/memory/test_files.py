@@ -32,6 +32,16 @@ def test_every_ordinary_form_reads_the_same(text, encoding):
     assert (read[0].question, read[1].text) == (RECORDS[0]["question"], RECORDS[1]["text"])
 
 
+def test_a_cell_may_hold_several_lines():
+    query = json.dumps(count(state=5), indent=1).replace('"', '""')
+    sheet = (
+        f'question,query,note,term\nCollected?,"{query}",,\n,,"Gross.\nNo tax.","takings\nsales"'
+    )
+    asked, defined = entries(sheet.encode())
+    assert asked.tool_args == count(state=5)
+    assert (defined.text, defined.terms) == ("Gross.\nNo tax.", ("takings", "sales"))
+
+
 def test_a_glossary_ties_each_definition_to_its_term():
     [entry] = entries(b"Term,Definition\ntakings,The sum of totals\n")
     assert (entry.terms, entry.text) == (("takings",), "The sum of totals")
