@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, OpenApiResponse, extend_schema
 
 from agent.api.replies import FailureSerializer
 
@@ -19,10 +19,10 @@ FAILURES = {
     415: "The body is not `application/json`.",
     429: "A rate limit or a token budget is used up.",
     502: "The language model failed.",
-    503: "MongoDB cannot be reached, or Mango is full or stopping.",
+    503: "A database cannot be reached, or Mango is full or stopping.",
     504: "The query or the turn ran out of time.",
 }
-READS_DATA = (503, 504)
+READS_DATA = (504,)
 RUNS_A_TURN = (409, 502, *READS_DATA)
 RETRY_AFTER = OpenApiParameter(
     "Retry-After", int, "header", description="Seconds to wait.", response=[429]
@@ -35,6 +35,7 @@ def operation(
     reply: Any,
     *,
     body: Any = None,
+    example: Any = None,
     parameters: Sequence[Any] = (),
     fails: Sequence[int] = (),
     is_open: bool = False,
@@ -42,7 +43,7 @@ def operation(
     """`reply` is a 200's serializer, or a mapping by status. `fails` adds to the usual refusals."""
     statuses = {400, *fails}
     if not is_open:
-        statuses |= {401, 403, 404, 429}
+        statuses |= {401, 403, 404, 429, 503}
         parameters = [*parameters, RETRY_AFTER]
     if body is not None:
         statuses |= {413, 415}
@@ -54,5 +55,6 @@ def operation(
         summary=summary,
         request=body,
         parameters=list(parameters),
+        examples=[] if example is None else [OpenApiExample("Typical", example, request_only=True)],
         responses={**(reply if isinstance(reply, Mapping) else {200: reply}), **failures},
     )

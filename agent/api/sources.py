@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent import plugins
-from agent.access import find_source, load_principal, usable_sources
+from agent.access import find_source, usable_sources
 from agent.api.base import Pages, View
 from agent.api.openapi import READS_DATA, operation
 from agent.api.replies import (
@@ -21,7 +21,7 @@ from agent.api.requests import (
     checked,
 )
 from agent.principal import ASK
-from agent.sources.reading import run_own_query, visible_schema
+from agent.sources.reading import narrowed_principal, run_own_query, visible_schema
 
 
 class ByName(Pages):
@@ -69,7 +69,7 @@ class Suggestions(View):
     def get(self, request: Request, name: str) -> Response:
         given = checked(SuggestionFilterSerializer, request.query_params)
         source = find_source(self.user_id, name)
-        principal = load_principal(self.user_id, source)
+        principal = narrowed_principal(self.user_id, source)
         principal.require(ASK, "ask questions")
         provider = plugins.memory_provider()
         if provider is None:
@@ -86,6 +86,7 @@ class Query(View):
         "Run the caller's own query",
         ResultSerializer,
         body=QuerySerializer,
+        example={"operation": "count", "collection": "orders"},
         fails=READS_DATA,
     )
     def post(self, request: Request) -> Response:

@@ -1,5 +1,6 @@
 """Asking, and everything that can be done with a turn."""
 
+import math
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -27,6 +28,7 @@ IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key", str, "header", description="A repeated key gives the turn it first started."
 )
 LAST_EVENT_ID = OpenApiParameter("Last-Event-ID", int, "header", description="The same as `after`.")
+QUESTION = {"question": "How many orders are there?"}
 EVENTS = {
     (200, "text/event-stream"): OpenApiResponse(
         OpenApiTypes.STR,
@@ -48,6 +50,8 @@ class TurnView(View):
         response = self.shown(own_turn(self.user_id, turn.pk))
         if "error" in response.data:
             response.status_code = response.data["error"]["http_status"]
+            if seconds := response.data["error"].get("retry_after"):
+                response["Retry-After"] = str(math.ceil(seconds))
         return response
 
     def streamed(self, turn: Turn, after: int = 0) -> HttpResponseBase:
@@ -69,6 +73,7 @@ class Ask(TurnView):
         "Ask, and wait for the answer",
         TurnSerializer,
         body=requests.AskSerializer,
+        example=QUESTION,
         parameters=[IDEMPOTENCY_KEY],
         fails=RUNS_A_TURN,
     )
@@ -84,6 +89,7 @@ class AskStream(Ask):
         "Ask, and follow the answer as server-sent events",
         EVENTS,
         body=requests.AskSerializer,
+        example=QUESTION,
         parameters=[IDEMPOTENCY_KEY],
         fails=[409],
     )
@@ -127,6 +133,7 @@ class Reject(TurnView):
         "End a turn without running its staged call",
         TurnSerializer,
         body=requests.RejectSerializer,
+        example={},
         fails=RUNS_A_TURN,
     )
     def post(self, request: Request, turn_id: str) -> Response:
@@ -142,6 +149,7 @@ class Approve(TurnView):
         "Run a turn's staged call",
         TurnSerializer,
         body=requests.ApproveSerializer,
+        example={},
         fails=RUNS_A_TURN,
     )
     def post(self, request: Request, turn_id: str) -> Response:
@@ -157,6 +165,7 @@ class Feedback(TurnView):
         "Rate or comment on an answer",
         TurnSerializer,
         body=requests.FeedbackSerializer,
+        example={"rating": "up"},
         fails=[409],
     )
     def post(self, request: Request, turn_id: str) -> Response:

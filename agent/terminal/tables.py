@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
+from decimal import Decimal
 from itertools import accumulate
 
 from rich import box
@@ -23,6 +24,7 @@ MAX_CELL_WIDTH = 40
 GAP = 3
 MAX_CHARTED_COLUMNS = 3
 NOT_MEASURES = {"id", "year", "quarter", "month", "week", "day", "hour", "code", "zip", "number"}
+SHORT_FIGURE = re.compile(r"-?\d+(\.\d{1,4})?")
 PERIOD = re.compile(r"\d{4}-[W\d]\d")
 
 
@@ -49,8 +51,17 @@ def columns_of(result: ResultDict, zone: tzinfo) -> list[Column]:
     for heading, (path, spread) in zip(headings([path for path, _ in paths]), paths, strict=True):
         cells = [to_cell(value_at(row, path, spread), zone) for row in rows]
         days = all(cell.time() == time() for cell in cells if isinstance(cell, datetime))
-        columns.append(Column(heading, cells, [_text(cell, days) for cell in cells]))
+        columns.append(Column(heading, cells, _aligned(cells, [_text(c, days) for c in cells])))
     return columns
+
+
+def _aligned(cells: list[Cell], texts: list[str]) -> list[str]:
+    """Figures with trailing zeros added, so that their decimal points line up. None is rounded."""
+    figures = [text for cell, text in zip(cells, texts, strict=True) if charts.is_number(cell)]
+    if len(figures) != sum(map(bool, texts)) or not all(map(SHORT_FIGURE.fullmatch, figures)):
+        return texts
+    places = max((len(figure.partition(".")[2]) for figure in figures), default=0)
+    return [text and f"{Decimal(text):.{places}f}" for text in texts]
 
 
 def _text(cell: Cell, days_only: bool) -> str:

@@ -90,6 +90,10 @@ class Train(MemoryView):
         "Add one verified example, once its query has run",
         shapes.ImportedSerializer,
         body=shapes.TrainSerializer,
+        example={
+            "question": "How many orders are there?",
+            "tool_args": {"operation": "count", "collection": "orders"},
+        },
         fails=CURATES,
     )
     def post(self, request: Request) -> Response:
@@ -107,6 +111,7 @@ class Import(MemoryView):
         "Load examples and notes",
         shapes.ImportedSerializer,
         body=MEMORY_FILE,
+        example=[{"type": "text", "text": "Revenue is the sum of orders.total."}],
         parameters=[shapes.LoadOptionsSerializer],
         fails=CURATES,
     )
@@ -159,6 +164,7 @@ class Promote(MemoryView):
         "Verify an example",
         shapes.ExampleSerializer,
         body=shapes.PromoteSerializer,
+        example={},
         fails=CURATES,
     )
     def post(self, request: Request, id: str) -> Response:

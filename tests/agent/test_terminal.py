@@ -138,6 +138,11 @@ def test_figures_by_category_get_bars_in_proportion():
     assert "█" not in screen([{"name": "a", "n": float("nan")}, {"name": "b", "n": 1}])
 
 
+def test_decimal_points_line_up_and_nothing_is_rounded():
+    assert screen([{"n": 5.5}, {"n": 12.25}, {"n": 3}]).split()[-3:] == ["5.50", "12.25", "3.00"]
+    assert screen([{"n": 1 / 3}, {"n": 1e30}]).split()[-2:] == [str(1 / 3), "1e+30"]
+
+
 def test_a_long_series_is_drawn_whole():
     start = datetime(2026, 1, 1, tzinfo=UTC)
 

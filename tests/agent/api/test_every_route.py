@@ -182,7 +182,7 @@ def test_a_malformed_body_is_refused_and_changes_nothing(owner, things):
     for route in ROUTES:
         if route.body == "":
             continue
-        for body in ["{bad", b"\xff\xfe{", "[7]", json.dumps("text"), *wrongly_typed(route)]:
+        for body in ["{bad", b"\xff\xfe{", "[7]", json.dumps("words"), *wrongly_typed(route)]:
             response = send(owner, route, things[route.on], body)
             assert response.status_code == 400, (route, body)
 
