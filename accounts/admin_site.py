@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -13,6 +14,15 @@ from unfold.sites import UnfoldAdminSite
 
 class MangoAdminSite(UnfoldAdminSite):  # type: ignore[misc]
     index_title = _("Administration")
+
+    def get_urls(self) -> Any:
+        # Not as Django starts, because the pages import far more than most commands need.
+        admin.autodiscover()
+        return super().get_urls()
+
+    def check(self, app_configs: Any) -> Any:
+        admin.autodiscover()
+        return super().check(app_configs)
 
     def has_permission(self, request: HttpRequest) -> bool:
         return bool(getattr(request.user, "may_enter_admin", False))

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.contrib import admin
 from django.contrib.admin import apps as admin_apps
 from django.db.models.signals import post_migrate
 from django.utils.translation import gettext_lazy as _
@@ -18,8 +19,13 @@ class AccountsConfig(AppConfig):
         post_migrate.connect(create_built_in_groups, sender=self)
 
 
-class AdminConfig(admin_apps.AdminConfig):
-    """Takes the place of `django.contrib.admin` in INSTALLED_APPS."""
+class AdminConfig(admin_apps.SimpleAdminConfig):
+    """Takes the place of `django.contrib.admin` in INSTALLED_APPS. The site finds its own pages."""
 
     default = False
     default_site = "accounts.admin_site.MangoAdminSite"
+
+    def ready(self) -> None:
+        super().ready()
+        # The site is made at its first use, and Django checks only those that have been made.
+        admin.site.name  # noqa: B018

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from accounts.rates import configured_rate
 
 
-@register()
+@register("mango")
 def check_rate_limit(**kwargs: Any) -> list[CheckMessage]:
     try:
         configured_rate()

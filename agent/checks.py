@@ -21,7 +21,7 @@ def _dotted_names() -> Iterator[tuple[str, str]]:
             yield setting, name
 
 
-@register()
+@register("mango")
 def check_plugins(**kwargs: Any) -> list[CheckMessage]:
     problems: list[CheckMessage] = [
         Error(

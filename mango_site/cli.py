@@ -32,6 +32,10 @@ NEED_NO_TABLES = {
     "sqlmigrate",
     "squashmigrations",
 }
+# Django's full checks import every page, which only a server needs. These ask no question,
+NEED_NO_CHECKS = {"access", "backup", "login-link", "restore", "source", "token"}
+# and for these Mango's own checks are enough.
+NEED_OWN_CHECKS = {"ask", "chat", "eval", "export", "train"}
 INTERRUPTED = 130
 
 
@@ -65,6 +69,8 @@ def _dispatch(arguments: list[str]) -> None:
             return
         name, rest = rest[0], ["--help"]
     command = _load(name)
+    if name in NEED_NO_CHECKS | NEED_OWN_CHECKS:
+        command.requires_system_checks = ["mango"] if name in NEED_OWN_CHECKS else []
     if name not in NEED_NO_TABLES and not {"-h", "--help"} & set(rest):
         from mango_site.tables import migrate_if_needed
 

@@ -10,7 +10,6 @@ from agent.models import Source, Turn
 from agent.signals import feedback_given, turn_finished
 from memory_admin import feedback
 from memory_admin.models import Authorship, Example, Note
-from memory_admin.shelves import forget_shelves
 
 
 @receiver(turn_finished)
@@ -34,4 +33,6 @@ def remove_private_memory(instance: Any, **kwargs: Any) -> None:
 
 @receiver(post_delete, sender=Source)
 def close_shelves(instance: Source, **kwargs: Any) -> None:
+    from memory_admin.shelves import forget_shelves
+
     forget_shelves(instance.pk)

@@ -12,7 +12,6 @@ from django.db.models import Q
 from agent.access import load_principal, usable_sources
 from agent.models import Source
 from agent.principal import Principal
-from agent.sources.runtime import runtime_for
 from agent.turns.supervisor import supervisor
 from mango.access.gateway import Gateway
 from mango.core.errors import MangoError
@@ -30,6 +29,9 @@ Row = TypeVar("Row", bound=models.Model)
 def seen_by(principal: Principal, source: Source, entries: Sequence[Entry]) -> list[bool]:
     if principal.policy.unrestricted or not entries:
         return [True] * len(entries)
+    # Here, so that loading the models does not load the agent and the driver.
+    from agent.sources.runtime import runtime_for
+
     try:
         runtime = runtime_for(source)
         gateway = Gateway(

@@ -201,10 +201,17 @@ def test_in_a_terminal_words_stream_ctrl_c_stops_and_up_recalls(
     assert "Tell me a story" in model.requests[1].question
 
 
-@pytest.mark.parametrize("arguments", [("source", "list"), ("access", "export"), ("chat", "-h")])
+@pytest.mark.parametrize("arguments", [("source", "list"), ("access", "export"), ("--help",)])
 def test_commands_that_need_no_model_or_index_import_neither(installation, arguments):
     done = installation.run(*arguments, PYTHONPROFILEIMPORTTIME=1, ANTHROPIC_API_KEY="unused")
 
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "django" in imported
-    assert not imported & {*HEAVY, "prompt_toolkit", "xlsxwriter"}
+    assert not imported & {
+        *HEAVY,
+        "prompt_toolkit",
+        "xlsxwriter",
+        "pymongo",
+        "numpy",
+        "mango.agent",
+    }

@@ -1,3 +1,4 @@
+import os
 from argparse import ArgumentParser
 from typing import Any
 
@@ -22,6 +23,10 @@ class Command(BaseCommand):
         actions.add_parser("remove", help=remove).add_argument("name")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
+        if action == "list" and not os.environ.get("MONGODB_URI"):
+            # With nothing to connect to, the driver need not be loaded.
+            self._list()
+            return
         from agent.sources import manage
 
         if action == "remove":

@@ -13,13 +13,11 @@ from agent.language_model import configured_model
 from agent.management.arguments import positive_number
 from agent.management.progress import LOGGED_LINES, profiling_progress
 from agent.models import Source
-from agent.sources.manage import ensure_configured_source
 from mango.evaluation.cases import Case, sample_cases
 from mango.evaluation.files import read_cases
 from mango.evaluation.scores import report
 from mango.evaluation.table import percent, render_report
 from mango.memory.records import InvalidEntries
-from memory_admin.case_files import assign_sources, read_extras, run_cases
 
 T = TypeVar("T")
 
@@ -56,6 +54,8 @@ class Command(BaseCommand):
         add("--json", action="store_true", help="print the report, with every case, as JSON")
 
     def handle(self, *args: Any, fail_under: float | None, **options: Any) -> None:
+        from memory_admin.case_files import read_extras, run_cases
+
         model = configured_model()
         cases = self._cases(options)
         extras = {}
@@ -84,6 +84,9 @@ class Command(BaseCommand):
             )
 
     def _cases(self, options: dict[str, Any]) -> list[Case]:
+        from agent.sources.manage import ensure_configured_source
+        from memory_admin.case_files import assign_sources
+
         listed = _read(options["cases"], read_cases)
         with profiling_progress(self.stderr) as progress:
             ensure_configured_source(progress)

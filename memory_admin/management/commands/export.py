@@ -8,8 +8,6 @@ from django.core.management import BaseCommand, CommandError
 
 from agent.access import find_source
 from agent.management.progress import profiling_progress
-from agent.sources.manage import ensure_configured_source
-from memory_admin.transfer import export_source
 
 
 class Command(BaseCommand):
@@ -20,6 +18,9 @@ class Command(BaseCommand):
         parser.add_argument("--source", help="may be left out when there is only one")
 
     def handle(self, *args: Any, output: str, **options: Any) -> None:
+        from agent.sources.manage import ensure_configured_source
+        from memory_admin.transfer import export_source
+
         with profiling_progress(self.stderr) as progress:
             ensure_configured_source(progress)
         export = export_source(None, find_source(None, options["source"]))

@@ -9,10 +9,6 @@ from django.core.management import BaseCommand, CommandError
 
 from agent.access import find_source
 from agent.management.progress import profiling_progress
-from agent.sources.manage import ensure_configured_source
-from mango.core.embedder import EmbedderUnavailable
-from memory_admin.indexing import reindex
-from memory_admin.transfer import load_file
 
 # The server embeds the rest in the background. Keywords find them meanwhile.
 EMBEDDED_HERE = 2_000
@@ -30,6 +26,11 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, file: str, replace: bool, **options: Any) -> None:
+        from agent.sources.manage import ensure_configured_source
+        from mango.core.embedder import EmbedderUnavailable
+        from memory_admin.indexing import reindex
+        from memory_admin.transfer import load_file
+
         try:
             data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
         except OSError as error:
