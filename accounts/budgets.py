@@ -5,15 +5,16 @@ from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 from django.contrib.auth.models import Group
-from django.db.models import F, Sum
+from django.db.models import F, QuerySet, Sum
 from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.models import Budget, TokensSpent
-from agent.errors import LimitReached
+from agent.errors import BUDGET_SPENT, LimitReached
 from agent.models import Turn
 from agent.signals import tokens_spent
+from agent.statements import prepared
 
 
 def set_budget(group: Group, daily_tokens: int | None) -> None:
@@ -32,9 +33,14 @@ def spent_today(group: Group) -> int:
     return spent.aggregate(total=Sum("tokens"))["total"] or 0
 
 
+@prepared
+def _budgets(user_id: int) -> QuerySet[Budget]:
+    return Budget.objects.filter(group__user=user_id)
+
+
 def check_budgets(user_id: int) -> None:
     """Raises `LimitReached` if any of this person's groups has spent its budget."""
-    for budget in Budget.objects.filter(group__user=user_id).select_related("group"):
+    for budget in _budgets(user_id):
         if spent_today(budget.group) >= budget.daily_tokens:
             now = timezone.now()
             midnight = datetime.combine(now.date() + timedelta(days=1), time(), UTC)
@@ -44,7 +50,7 @@ def check_budgets(user_id: int) -> None:
             )
             raise LimitReached(
                 message % {"group": budget.group.name, "tokens": f"{budget.daily_tokens:,}"},
-                code="budget_spent",
+                code=BUDGET_SPENT,
                 retry_after=math.ceil((midnight - now).total_seconds()),
             )
 
@@ -52,5 +58,8 @@ def check_budgets(user_id: int) -> None:
 @receiver(tokens_spent)
 def charge_tokens(turn: Turn, tokens: int, **kwargs: Any) -> None:
     if turn.owner_id is not None and tokens:
-        total = TokensSpent.objects.get_or_create(user_id=turn.owner_id, day=timezone.now().date())
-        TokensSpent.objects.filter(pk=total[0].pk).update(tokens=F("tokens") + tokens)
+        whose = {"user_id": turn.owner_id, "day": timezone.now().date()}
+        total = TokensSpent.objects.filter(**whose)
+        if not total.update(tokens=F("tokens") + tokens):
+            TokensSpent.objects.get_or_create(**whose)
+            total.update(tokens=F("tokens") + tokens)

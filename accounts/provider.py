@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterable
+from typing import Any
 
-from django.db.models import QuerySet
+from django.contrib.auth.models import Permission
+from django.db.models import F, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from accounts.budgets import check_budgets
@@ -12,6 +14,7 @@ from accounts.rates import count_request
 from accounts.tokens import find_token
 from agent.models import Source
 from agent.principal import Principal
+from agent.statements import prepared
 from mango.access.policy import Policy
 from mango.core.errors import AccessDenied
 
@@ -31,18 +34,43 @@ def policy_from(user: User, grants: Iterable[Grant]) -> Policy:
         raise AccessDenied(message) from error
 
 
+@prepared
+def _active_user(user_id: int) -> QuerySet[User]:
+    return User.objects.filter(pk=user_id, is_active=True)
+
+
+@prepared
+def _grants(user_id: int, source_id: int) -> QuerySet[Grant]:
+    return Grant.objects.held_by(user_id).filter(source=source_id)
+
+
+@prepared
+def _permissions(user_id: int) -> QuerySet[Permission]:
+    """Those of `User.get_all_permissions`, in one query."""
+    own = Permission.objects.filter(user=user_id).values("pk")
+    of_groups = Permission.objects.filter(group__user=user_id).values("pk")
+    held = Permission.objects.filter(Q(pk__in=own) | Q(pk__in=of_groups)).order_by()
+    return held.annotate(app=F("content_type__app_label"))
+
+
+@prepared
+def _granted_sources(user_id: int) -> QuerySet[Source]:
+    return Source.objects.filter(pk__in=Grant.objects.held_by(user_id).values("source")).only("pk")
+
+
 class AccessProvider:
     def load_principal(self, user_id: int, source: Source) -> Principal:
-        user = User.objects.filter(pk=user_id, is_active=True).first()
+        user = next(iter(_active_user(user_id)), None)
         if user is None:
             raise AccessDenied(_("This account is deactivated. Ask an administrator."))
+        held: list[Any] = [] if user.is_superuser else _permissions(user_id)
         return Principal(
             user_id=user.pk,
             name=user.username,
             source_id=source.pk,
             source_name=source.name,
-            policy=policy_from(user, Grant.objects.held_by(user_id).filter(source=source)),
-            permissions=frozenset(() if user.is_superuser else user.get_all_permissions()),
+            policy=policy_from(user, _grants(user_id, source.pk)),
+            permissions=frozenset(f"{each.app}.{each.codename}" for each in held),
             is_superuser=user.is_superuser,
             time_zone=user.time_zone,
             week_start=user.week_start,
@@ -50,9 +78,9 @@ class AccessProvider:
         )
 
     def sources(self, user_id: int) -> QuerySet[Source]:
-        if User.objects.filter(pk=user_id, is_active=True, is_superuser=True).exists():
+        if any(user.is_superuser for user in _active_user(user_id)):
             return Source.objects.all()
-        return Source.objects.filter(pk__in=Grant.objects.held_by(user_id).values("source"))
+        return Source.objects.filter(pk__in=[source.pk for source in _granted_sources(user_id)])
 
     def admit(self, principal: Principal) -> None:
         if principal.user_id is not None:

@@ -37,6 +37,11 @@ class Rate:
         """Count one attempt and return 0, or else return the seconds to wait."""
         now = timezone.now()
         fresh_until = now + timedelta(seconds=self.seconds)
+        within = Tally.objects.filter(
+            key=digest_of(key), resets_at__range=(now, fresh_until), count__lt=self.attempts
+        )
+        if within.update(count=F("count") + 1):
+            return 0
         with transaction.atomic():
             tally, created = Tally.objects.select_for_update().get_or_create(
                 key=digest_of(key), defaults={"resets_at": fresh_until}

@@ -5,11 +5,13 @@ import re
 import secrets
 from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.audit.log import record_change
 from accounts.models import ApiToken, User
 from accounts.models.credentials import TOKEN_PREFIX, digest_of
+from agent.statements import prepared
 
 DEFAULT_DAYS = 90
 MAX_DAYS = 3650
@@ -32,13 +34,18 @@ def make_token(user: User, *, name: str = "Command line", days: int = DEFAULT_DA
     return text
 
 
+@prepared
+def _of_active_people(key: str) -> QuerySet[ApiToken]:
+    return ApiToken.objects.filter(key=key, user__is_active=True)
+
+
 def find_token(text: str) -> ApiToken | None:
     """The token, if it is good now and its holder is active. Notes the use."""
     match = TOKEN.fullmatch(text)
-    token = ApiToken.objects.select_related("user").filter(key=match[1]).first() if match else None
+    token = next(iter(_of_active_people(match[1])), None) if match else None
     if token is None or not hmac.compare_digest(token.digest, digest_of(text)):
         return None
-    if token.state != ApiToken.State.ACTIVE or not token.user.is_active:
+    if token.state != ApiToken.State.ACTIVE:
         return None
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, F, Q
+from django.db.models import Count, F, Q, QuerySet
 from django.utils import timezone
 
 from agent.models import Turn
+from agent.statements import prepared
 from mango.core.clock import Clock
 from mango.memory.records import MAX_TEXT
 from mango.memory.relative import plain_args, relative_as_asked
@@ -19,6 +21,16 @@ from memory_admin.models import Authorship, Example, MemoryState, Note, TurnLink
 EARLIER_QUESTIONS = 4
 _COMPLAINT = Q(rating=Turn.Rating.DOWN) | (~Q(comment="") & ~Q(rating=Turn.Rating.UP))
 _UNSETTLED = Q(verdict="") | Q(feedback_at__gt=F("verdict_at"))
+
+
+@prepared
+def _example(example_id: UUID) -> QuerySet[Example]:
+    return Example.objects.filter(pk=example_id).only("query_key")
+
+
+@prepared
+def _turn(turn_id: UUID) -> QuerySet[Turn]:
+    return Turn.objects.filter(pk=turn_id).only("pk")
 
 
 def count_uses(turn: Turn) -> None:
@@ -32,7 +44,7 @@ def count_uses(turn: Turn) -> None:
     if not (used or answering):
         return
     with transaction.atomic():
-        if answering and (example := Example.objects.filter(pk=answering).first()):
+        for example in _example(UUID(answering)) if answering else ():
             link(turn.pk, example, is_origin=False)
             examples.append(answering)
         if examples:
@@ -42,7 +54,7 @@ def count_uses(turn: Turn) -> None:
 
 
 def link(turn_id: object, example: Example, *, is_origin: bool = True) -> None:
-    if Turn.objects.filter(pk=str(turn_id)).exists():
+    if _turn(UUID(str(turn_id))):
         row = TurnLink(
             turn_id=str(turn_id), example=example, is_origin=is_origin, query_key=example.query_key
         )

@@ -5,24 +5,37 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from agent.models import Source
 from agent.orm import in_orm
 from agent.principal import Principal
+from agent.statements import prepared
 from mango.core.background import in_thread
 from mango.memory import MemoryEntry, MemoryService, TextMemoryEntry, TrainingEntry
 from mango.memory.asker import Asker
 from mango.memory.entries import Entry, note_key
 from mango.memory.records import entries_from
 from memory_admin import feedback, transfer
-from memory_admin.models import Authorship, Example, MemoryState, Note
+from memory_admin.models import Example, MemoryState, Note
 from memory_admin.shelves import Author, private_shelf, shared_shelf
 
 Private = TypeVar("Private", MemoryEntry, TextMemoryEntry)
 
 # So that a note in a file, which has no author, is not taken for the operator's own.
 _NO_LIMITS = "all"
+
+
+@prepared
+def _alike(
+    source_id: int, topic: str, content: str, query: str, question: str
+) -> QuerySet[Example]:
+    """By their keys: the same example, and those by which a steward's decision has settled it."""
+    settling = Q(status=Example.Status.REJECTED, query_key=query) | Q(
+        status=Example.Status.VERIFIED, question_key=question, broken_at=None
+    )
+    same_words = Example.objects.filter(topic_key=topic, source=source_id)
+    return same_words.filter(Q(content_key=content) | settling)
 
 
 class SiteMemory(MemoryService):
@@ -33,6 +46,7 @@ class SiteMemory(MemoryService):
         self._principal = principal
         self._state = MemoryState.of(source.pk)
         self._access = Asker.of(None, principal.policy).access
+        self._searched: tuple[str, int, list[Entry]] = ("", 0, [])
 
     @property
     def _author(self) -> Author:
@@ -63,7 +77,15 @@ class SiteMemory(MemoryService):
         return self._own(cast(list[TextMemoryEntry], found))
 
     async def get_training_entries(self, question: str, top_k: int = 3) -> list[TrainingEntry]:
-        found = await shared_shelf(self._state, "verified").search(question, top_k)
+        # A turn asks twice in a row: for an instant answer, and then for its prompt.
+        asked, most, found = self._searched
+        if asked != question or most < top_k or not self._principal.turn_id:
+            found = await shared_shelf(self._state, "verified").search(question, top_k)
+            self._searched = (question, top_k, found)
+        return cast(list[TrainingEntry], found[:top_k])
+
+    async def get_same_questions(self, question: str) -> list[TrainingEntry]:
+        found = await shared_shelf(self._state, "verified").worded(question)
         return cast(list[TrainingEntry], found)
 
     async def delete(self, id: str) -> None:
@@ -100,21 +122,16 @@ class SiteMemory(MemoryService):
             example.repeats += known is not None
             example.save()
             if example.status == Example.Status.PENDING:
-                author = self._author
-                Authorship.objects.get_or_create(
-                    example=example, user_id=author.user_id, access=author.access
-                )
+                credit = example.authors.get_or_create if known else example.authors.create
+                credit(user_id=self._author.user_id, access=self._author.access)
             if self._principal.turn_id:
                 feedback.link(self._principal.turn_id, example)
         return str(example.pk)
 
     def _known(self, new: Example) -> Example | None:
-        """The same example, or else one that a steward's decision has settled it by."""
-        same_words = Example.objects.filter(topic_key=new.topic_key, source=self._source)
-        settling = Q(status=Example.Status.REJECTED, query_key=new.query_key) | Q(
-            status=Example.Status.VERIFIED, question_key=new.question_key, broken_at=None
+        found = _alike(
+            new.source_id, new.topic_key, new.content_key, new.query_key, new.question_key
         )
-        found = same_words.filter(Q(content_key=new.content_key) | settling)
         return max(found, key=lambda example: example.content_key == new.content_key, default=None)
 
     def _take_back(self, id: str) -> bool:

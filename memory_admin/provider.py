@@ -64,8 +64,8 @@ class MemoryProvider:
         return site_embedder()
 
     def annotations(self, source: Source) -> Annotations:
-        state = MemoryState.objects.filter(source=source)
-        version = state.values_list("token", "catalogue_version").first()
+        state = MemoryState.of(source.pk)
+        version = (state.token, state.catalogue_version)
         known = _annotations.get(source.pk)
         if known is None or known[0] != version:
             entries = CatalogueEntry.objects.filter(source=source).order_by("pk")

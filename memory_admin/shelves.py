@@ -2,14 +2,16 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from agent.orm import in_orm
+from agent.statements import prepared
 from mango.memory.shelf import Row, Shelf, StoredVector
 from memory_admin.embedding import site_embedder
 from memory_admin.models import Authorship, Example, MemoryState, Note
@@ -19,6 +21,10 @@ Layer: TypeAlias = Literal["verified", "saved", "notes"]
 SHARED_LAYERS: tuple[Layer, ...] = ("verified", "notes")
 OPEN_PRIVATE_SHELVES = 500
 SAVED_PER_PERSON = 500
+# On all open private shelves together. Each entry takes about 4 kB.
+OPEN_PRIVATE_ENTRIES = 20_000
+# More than these are streamed, instead of being held at once.
+FEW_CHANGES = 200
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,46 @@ class Author:
         return f"{self.user_id}:{self.access}"
 
 
+@prepared
+def _changed_examples(source_id: int, since: int) -> QuerySet[Example]:
+    changed = Example.objects.filter(source=source_id, version__gt=since)
+    return changed.order_by("version")[:FEW_CHANGES]
+
+
+@prepared
+def _changed_notes(source_id: int, since: int) -> QuerySet[Note]:
+    changed = Note.objects.filter(source=source_id, version__gt=since)
+    return changed.order_by("version")[:FEW_CHANGES]
+
+
+@prepared
+def _examples(ids: list[UUID]) -> QuerySet[Example]:
+    return Example.objects.filter(pk__in=ids)
+
+
+@prepared
+def _notes(ids: list[UUID]) -> QuerySet[Note]:
+    return Note.objects.filter(pk__in=ids)
+
+
+def _saved_by(user_id: int | None, access: str) -> QuerySet[Example]:
+    own = Authorship.objects.filter(user=user_id, access=access)
+    return Example.objects.filter(pk__in=own.values("example"))
+
+
+@prepared
+def _saved(ids: list[UUID], user_id: int | None, access: str) -> QuerySet[Example]:
+    return _saved_by(user_id, access).filter(pk__in=ids)
+
+
+@prepared
+def _newest_saved(
+    source_id: int, since: int, user_id: int | None, access: str
+) -> QuerySet[Example]:
+    changed = _saved_by(user_id, access).filter(source=source_id, version__gt=since)
+    return changed.order_by("-version")[:SAVED_PER_PERSON]
+
+
 @dataclass(frozen=True)
 class DatabaseLedger:
     source_id: int
@@ -39,17 +85,19 @@ class DatabaseLedger:
     author: Author | None = None
 
     def changes(self, since: int) -> Iterator[Row]:
-        rows = self._rows().filter(source=self.source_id, version__gt=since)
         if self.author is not None:
-            newest = list(rows.order_by("-version")[:SAVED_PER_PERSON])
-            return map(self._row, reversed(newest))
-        if self.layer == "verified" and not since:
-            rows = rows.filter(status=Example.Status.VERIFIED)
-        return map(self._row, rows.order_by("version").iterator())
+            user_id, access = self.author.user_id, self.author.access
+            return map(self._row, reversed(_newest_saved(self.source_id, since, user_id, access)))
+        return map(self._row, self._changed(since))
 
     def current(self, ids: Sequence[str]) -> Iterator[Row]:
+        keys = list(map(UUID, ids))
+        rows: Sequence[Example | Note]
+        if self.author is not None:
+            rows = _saved(keys, self.author.user_id, self.author.access)
+        else:
+            rows = _notes(keys) if self.layer == "notes" else _examples(keys)
         # Without the source in the filter, so that SQLite is sure to use the primary key.
-        rows = self._rows().filter(pk__in=ids)
         return (self._row(row) for row in rows if row.source_id == self.source_id)
 
     def keep_vectors(self, vectors: dict[str, StoredVector]) -> None:
@@ -60,13 +108,18 @@ class DatabaseLedger:
                     embedder=made.embedder, embedded_key=made.text_key, vector=made.data
                 )
 
-    def _rows(self) -> QuerySet[Any]:
+    def _changed(self, since: int) -> Iterator[Example | Note]:
         if self.layer == "notes":
-            return Note.objects.all()
-        if self.author is None:
-            return Example.objects.all()
-        own = Authorship.objects.filter(user=self.author.user_id, access=self.author.access)
-        return Example.objects.filter(pk__in=own.values("example"))
+            read: Callable[[int, int], Sequence[Example | Note]] = _changed_notes
+        else:
+            read = _changed_examples
+        rows = read(self.source_id, since) if since else ()
+        if since and len(rows) < FEW_CHANGES:
+            return iter(rows)
+        many = Note.objects.all() if self.layer == "notes" else Example.objects.all()
+        if self.layer == "verified" and not since:
+            many = many.filter(status=Example.Status.VERIFIED)
+        return many.filter(source=self.source_id, version__gt=since).order_by("version").iterator()
 
     def _row(self, row: Example | Note) -> Row:
         owner = None
@@ -105,9 +158,10 @@ def private_shelf(state: MemoryState, author: Author) -> Shelf:
             ledger = DatabaseLedger(state.source_id, "saved", author)
             _private[key] = Shelf(ledger, embedder, blocking=in_orm)
         _private.move_to_end(key)
-        if len(_private) > OPEN_PRIVATE_SHELVES:
+        shelf, held = _private[key], sum(each.size for each in _private.values())
+        if len(_private) > OPEN_PRIVATE_SHELVES or held > OPEN_PRIVATE_ENTRIES:
             _private.popitem(last=False)
-        return _private[key]
+        return shelf
 
 
 def forget_shelves(source_id: int) -> None:

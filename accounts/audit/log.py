@@ -4,10 +4,13 @@ import json
 import re
 from collections.abc import Iterable
 
+from django.db.models import QuerySet
+
 from accounts.models import AuditEvent, AuditScope
 from accounts.models.credentials import digest_of
 from accounts.visit import address_of, current_visit
 from agent.principal import Principal
+from agent.statements import prepared
 
 OPERATOR = "(operator)"
 VISITOR = "(visitor)"
@@ -61,10 +64,18 @@ def record_reading(
     )
 
 
+@prepared
+def _known_scope(digest: str) -> QuerySet[AuditScope]:
+    return AuditScope.objects.filter(digest=digest)
+
+
 def _scope(principal: Principal, collections: list[str] | None) -> AuditScope:
     policy_json = json.dumps(principal.policy.to_dict())
+    digest = digest_of(json.dumps([principal.source_id, policy_json, collections]))
+    if known := _known_scope(digest):
+        return known[0]
     return AuditScope.objects.get_or_create(
-        digest=digest_of(json.dumps([principal.source_id, policy_json, collections])),
+        digest=digest,
         defaults={
             "source_id": principal.source_id,
             "policy_json": policy_json,

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.dispatch import receiver
 
 from accounts.audit.log import record_reading
 from accounts.models import AuditEvent
 from agent.principal import Principal
 from agent.signals import exported, refused
+from agent.statements import prepared
 from mango.access.policy import Policy
 from mango.core import ejson
 from mango.core.errors import MangoError, QueryError
@@ -20,10 +21,14 @@ Kind = AuditEvent.Kind
 COLLECTION_KEYS = ("collection", "from", "coll", "$unionWith")
 
 
+@prepared
+def _asked(turn_id: str) -> QuerySet[AuditEvent]:
+    return AuditEvent.objects.filter(kind=Kind.QUESTION, turn_id=turn_id).order_by().only("pk")
+
+
 def record_question(principal: Principal, question: str) -> None:
     # A turn that resumes after an approval starts its hooks again.
-    asked = AuditEvent.objects.filter(kind=Kind.QUESTION, turn_id=principal.turn_id)
-    if not principal.turn_id or not asked.exists():
+    if not principal.turn_id or not _asked(principal.turn_id):
         record_reading(Kind.QUESTION, principal, "Asked a question", question, collections=())
 
 

@@ -1,45 +1,21 @@
 """The fields that a source hides from everyone, and which names start out among them."""
 
 import glob
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import TypeAlias
 
+from django.db.models import QuerySet
+
 from agent.models import HiddenField, Source
+from agent.statements import prepared
 from mango.access.policy import Policy, hidden_path
-from mango.core.words import split_identifier
+from mango.schema.credentials import looks_secret
 from mango.schema.model import ANY_KEY, CollectionProfile, FieldProfile
 
 # A collection's glob and a path, as a HiddenField spells them.
 Spelling: TypeAlias = tuple[str, str]
-
-_FORMS = (
-    "hash|hashed|hashes|digest|salt|history|encrypted|enc|plain|plaintext|value|pem|b64|hex|old|new"
-)
-_SECRET = re.compile(
-    rf"""(?x)
-    (?: pass\ ?(?:word|wd|phrase|code)s?
-      | (?:^|\ )(?:pwd|pw|pass(?=\ ?(?:{_FORMS}))|jwt|otp|cvv|cvc)
-      | secrets? | token | (?:api|access|auth|refresh|session|bearer|reset)\ ?tokens
-      | (?:api|secret|private|priv|access|signing|encryption|auth|session|master|ssh)\ ?keys?
-      | (?:recovery|backup)\ ?codes? | (?:totp|otp|mfa)\ ?seed | (?:pin|key)\ ?(?:hash|digest)
-      | connection\ ?string )
-    (?: \ ?(?:{_FORMS}|v?\d+) )* $"""
-)
-
-
-@lru_cache(maxsize=20_000)
-def looks_secret(key: str) -> bool:
-    """By its ending, so that `password_hash` is a secret and `password_changed_at` is not.
-
-    Stricter than the profiler's test for keeping sample values, since a hidden field is lost to
-    every question.
-    """
-    words = split_identifier(key[:200])
-    return words[:1] not in (["has"], ["is"]) and _SECRET.search(" ".join(words)) is not None
 
 
 @dataclass(frozen=True)
@@ -80,9 +56,13 @@ def _may_hold(field: FieldProfile, secret: Secret) -> bool:
     return deep_enough and all(ours in (theirs, ANY_KEY) for ours, theirs in steps)
 
 
+@prepared
+def _decided_fields(source_id: int, hidden: bool) -> QuerySet[HiddenField]:
+    return HiddenField.objects.filter(source=source_id, hidden=hidden)
+
+
 def shown_fields(source_id: int) -> frozenset[Spelling]:
-    shown = HiddenField.objects.filter(source=source_id, hidden=False)
-    return frozenset(shown.values_list("collection", "path"))
+    return frozenset((field.collection, field.path) for field in _decided_fields(source_id, False))
 
 
 def hide_secrets(source_id: int, secrets: Iterable[Secret]) -> None:
@@ -100,5 +80,5 @@ def hiding(spellings: Iterable[Spelling], *, private: bool = False) -> Policy:
 
 
 def source_policy(source: Source) -> Policy:
-    hidden = source.hidden_fields.filter(hidden=True).values_list("collection", "path")
+    hidden = [(field.collection, field.path) for field in _decided_fields(source.pk, True)]
     return hiding(hidden, private=source.private_mode)

@@ -9,7 +9,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from agent import plugins, wakeups
+from agent import wakeups
 from agent.access import find_source, load_principal, own_conversation, own_turn, refusals_reported
 from agent.errors import Conflict, InvalidRequest
 from agent.limits import MAX_QUESTION_CHARACTERS
@@ -19,8 +19,8 @@ from agent.request_ids import current_request_id
 from agent.signals import feedback_given, refused
 from agent.turns.approval import QUERY_TOOLS
 from agent.turns.endings import Ending, end_abandoned, end_turn, failure, settled
-from agent.turns.events import append_events
-from agent.turns.opening import Opening, own_query, refreshed
+from agent.turns.events import first_event, save_events
+from agent.turns.opening import Opening, admitted, own_query, refreshed
 from agent.turns.presenter import may_still_see
 from agent.turns.run import run_turn
 from agent.turns.supervisor import supervisor
@@ -64,7 +64,7 @@ def start_turn(
         if live := conversation.turns.filter(status__in=Turn.LIVE).only("status").first():
             raise _busy(live.status)
     if user_id is not None:
-        plugins.access_provider().admit(principal)
+        opening = admitted(principal, opening)
     try:
         turn = _store(conversation, question, idempotency_key, is_new=not session_id)
     except IntegrityError:
@@ -197,7 +197,7 @@ def _store(conversation: Conversation, question: str, key: str, *, is_new: bool)
         conversation.save(force_insert=True)
     else:
         Conversation.objects.filter(pk=conversation.pk).update(updated_at=timezone.now())
-    turn = Turn.objects.create(
+    turn = Turn(
         conversation=conversation,
         owner_id=conversation.owner_id,
         source=conversation.source,
@@ -206,9 +206,9 @@ def _store(conversation: Conversation, question: str, key: str, *, is_new: bool)
         idempotency_key=key,
         request_id=current_request_id(),
     )
-    opening = {"type": "session", "session_id": str(conversation.pk), "question": question}
-    append_events(turn, [{**opening, "source": conversation.source.name}])
-    turn.save(update_fields=["last_event"])
+    # The event goes first, since storing it advances the turn. Keys are checked at the commit.
+    save_events(turn, [first_event(turn)])
+    turn.save(force_insert=True)
     return turn
 
 

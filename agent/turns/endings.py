@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -14,7 +14,8 @@ from django.utils import timezone
 from agent import wakeups
 from agent.models import Turn
 from agent.signals import turn_finished
-from agent.turns.events import append_events, describe_error, dump, save_events
+from agent.statements import prepared
+from agent.turns.events import append_events, describe_error, dump
 from agent.turns.journal import Event, journals
 from mango.core.errors import MangoError
 
@@ -55,16 +56,22 @@ def failure(error: MangoError) -> Ending:
     return Ending(status=Turn.Status.FAILED, error=error)
 
 
+@prepared
+def _stored_turn(turn_id: UUID) -> QuerySet[Turn]:
+    return Turn.objects.filter(pk=turn_id)
+
+
 def end_turn(turn: Turn, ending: Ending, *conditions: Q) -> bool:
     """End the turn if it is still in the run and the status that `turn` shows."""
     with transaction.atomic():
         same = Turn.objects.filter(*conditions, pk=turn.pk, run_id=turn.run_id, status=turn.status)
         if not same.update(status=ending.status):
             return False
-        ended = Turn.objects.get(pk=turn.pk)
+        [ended] = _stored_turn(turn.pk)
         journal = journals.get(turn.pk)
         if journal is not None and journal.run_id == turn.run_id:
-            save_events(ended, journal.seal())
+            unsaved = [event for event in journal.seal() if event["number"] > ended.last_event]
+            ending = replace(ending, events=[*unsaved, *ending.events])
         else:
             journal = None
             if turn.status == Turn.Status.RUNNING:
@@ -79,6 +86,7 @@ def end_turn(turn: Turn, ending: Ending, *conditions: Q) -> bool:
 
 
 def _record(turn: Turn, ending: Ending) -> None:
+    before = dict(vars(turn))
     turn.paused_json = turn.approval_json = ""
     turn.approval_expires_at = None
     turn.finished_at = None if ending.status in Turn.LIVE else timezone.now()
@@ -104,7 +112,7 @@ def _record(turn: Turn, ending: Ending) -> None:
     append_events(turn, [*ending.events, last])
     # A model can write characters that PostgreSQL, or UTF-8 itself, has no room for.
     turn.answer = turn.answer.replace("\0", "").encode(errors="replace").decode()
-    turn.save()
+    turn.save(update_fields=[name for name, old in before.items() if getattr(turn, name) != old])
 
 
 def end_abandoned(turns: QuerySet[Turn] | None = None) -> int:

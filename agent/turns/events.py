@@ -3,9 +3,13 @@
 import json
 from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
-from agent.errors import http_status
+from django.db.models import QuerySet
+
+from agent.errors import LimitReached, http_status
 from agent.models import Turn, TurnEvent
+from agent.statements import prepared
 from agent.turns.journal import DELTA, Event
 from mango.core import ejson
 from mango.core.errors import MangoError
@@ -14,6 +18,16 @@ from mango.core.errors import MangoError
 def dump(value: Any) -> str:
     """ASCII text, which every database stores whatever characters the value holds."""
     return json.dumps(ejson.to_json(value), separators=(",", ":"))
+
+
+def first_event(turn: Turn) -> Event:
+    return {
+        "type": "session",
+        "session_id": str(turn.conversation_id),
+        "question": turn.question,
+        "source": turn.source.name,
+        "number": 1,
+    }
 
 
 def save_events(turn: Turn, events: Sequence[Event]) -> None:
@@ -47,10 +61,15 @@ def append_events(turn: Turn, events: Sequence[Event]) -> None:
     save_events(turn, [{**event, "number": number} for number, event in numbered])
 
 
+@prepared
+def _rows_after(turn_id: UUID, number: int) -> QuerySet[TurnEvent]:
+    return TurnEvent.objects.filter(turn=turn_id, number__gt=number).order_by("number")
+
+
 def load_events(turn: Turn, after: int) -> list[Event]:
     """The events past `after`, with each run of words as one event."""
     events: list[Event] = []
-    for row in turn.events.filter(number__gt=after).order_by("number"):
+    for row in _rows_after(turn.pk, after):
         data = json.loads(row.data_json)
         if row.type == DELTA:
             data = {"text": "".join(data[-(row.number - after) :])}
@@ -65,4 +84,5 @@ def describe_error(error: MangoError, request_id: str) -> dict[str, Any]:
         "retryable": error.retryable,
         "request_id": request_id,
         "http_status": http_status(error),
+        **({"retry_after": error.retry_after} if isinstance(error, LimitReached) else {}),
     }

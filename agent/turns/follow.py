@@ -7,6 +7,7 @@ from uuid import UUID
 from agent import wakeups
 from agent.models import Turn
 from agent.orm import in_orm
+from agent.turns.events import first_event
 from agent.turns.journal import Event, journals
 from agent.turns.presenter import Presenter
 
@@ -21,7 +22,12 @@ async def follow(turn: Turn, after: int = 0) -> AsyncGenerator[Event, None]:
     Ends after `done` or `error`. Raises `NotFound` if the turn is deleted meanwhile, and
     `AccessDenied` if its owner is deactivated.
     """
-    presented = False
+    # Whoever has just asked was checked then, and nothing but their own question is stored yet.
+    journal = journals.get(turn.pk)
+    presented = journal is not None and journal.turn is turn and journal.start == 1
+    if presented and not after:
+        after = 1
+        yield {**first_event(turn), "turn_id": str(turn.pk)}
     poll = RELAYED_POLL_SECONDS if wakeups.relays else POLL_SECONDS
     with wakeups.listen("turn", turn.pk) as waiter:
         while True:

@@ -21,6 +21,7 @@ class Journal:
     """One run's events. Followers here read it directly, and the supervisor saves it behind."""
 
     def __init__(self, turn: Turn) -> None:
+        self.turn = turn
         self.turn_id = turn.pk
         self.run_id = turn.run_id
         self.start = turn.last_event

@@ -8,19 +8,22 @@ from contextlib import aclosing
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent import plugins
-from agent.access import load_principal
-from agent.errors import NotFound, explained
+from agent.access import current_source, load_principal
+from agent.errors import explained
 from agent.models import Source, Turn
 from agent.orm import in_orm
 from agent.principal import ASK, Principal
 from agent.signals import tokens_spent
 from agent.sources.runtime import Runtime, runtime_for
 from agent.sources.secret_guard import without_found_secrets
+from agent.statements import prepared
 from agent.turns.approval import ReviewQueriesFirst, ScanLimit, describe_staged, steps_of
 from agent.turns.endings import Ending, end_turn, failure
 from agent.turns.events import dump
@@ -82,7 +85,7 @@ class _Run:
         self._model_name = turn.model_name
 
     async def play(self, journal: Journal) -> Ending:
-        runtime = await in_orm(lambda: runtime_for(self._source()))
+        runtime = await in_orm(lambda: runtime_for(current_source(self._turn.source_id)))
         await runtime.profile_new_collections()
         work = self._work = await in_orm(self._begin, runtime)
         async with aclosing(work.events()) as events:
@@ -111,13 +114,8 @@ class _Run:
         if ending is None or not end_turn(turn, ending):
             Turn.objects.filter(pk=turn.pk).update(**usage)
 
-    def _source(self) -> Source:
-        if (source := Source.objects.filter(pk=self._turn.source_id).first()) is None:
-            raise NotFound("This source has been removed.")
-        return source
-
     def _begin(self, runtime: Runtime) -> library.Turn:
-        turn, source = self._turn, self._source()
+        turn, source = self._turn, current_source(self._turn.source_id)
         principal = replace(load_principal(turn.owner_id, source), turn_id=str(turn.pk))
         principal.require(ASK, "ask questions")
         session = self._session(runtime, source, principal)
@@ -140,7 +138,7 @@ class _Run:
     ) -> library.MangoAgent:
         provider = plugins.memory_provider()
         memory = provider.memory(source, principal) if provider else None
-        session = runtime.agent().new_session(
+        session = runtime.agent(with_model=self._opening.spent_budget is None).new_session(
             history=self._history(),
             memory=memory,
             tools=provider.tools(source, principal, memory) if provider else (),
@@ -153,10 +151,8 @@ class _Run:
         return session
 
     def _history(self) -> list[library.PastTurn]:
-        earlier = Turn.objects.filter(conversation=self._turn.conversation_id)
-        kept = earlier.exclude(history_json="").order_by("-created_at")
         past: list[library.PastTurn] = []
-        for stored in kept.only("history_json", "results_json")[:HISTORY_TURNS]:
+        for stored in _latest_turns(self._turn.conversation_id):
             turn = library.PastTurn.from_dict(json.loads(stored.history_json))
             # Only the latest result can be charted, so the others are not parsed.
             if not any(later.last_result for later in past) and (results := stored.results):
@@ -167,6 +163,8 @@ class _Run:
     def _ending(self, work: library.Turn) -> Ending:
         outcome = work.outcome
         assert outcome is not None and outcome.policy is not None
+        if self._opening.spent_budget and outcome.status == "declined" and not outcome.denials:
+            return failure(self._opening.spent_budget)
         policy = without_found_secrets(outcome.policy, work.hooks.ctx)
         changes: dict[str, Any] = {
             "answer": outcome.answer,
@@ -199,6 +197,12 @@ class _Run:
         if outcome.result is not None:
             details["steps"] = steps_of(outcome.result["query"], work.hooks.ctx.clock)
         return Ending(status=outcome.status, changes=changes, events=[closing], details=details)
+
+
+@prepared
+def _latest_turns(conversation_id: UUID) -> QuerySet[Turn]:
+    kept = Turn.objects.filter(conversation=conversation_id).exclude(history_json="")
+    return kept.order_by("-created_at").only("history_json", "results_json")[:HISTORY_TURNS]
 
 
 def _ran_under(policy: Policy) -> dict[str, str]:

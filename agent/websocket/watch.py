@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent import wakeups
@@ -13,6 +14,7 @@ from agent.access import own_conversation, own_turn
 from agent.errors import InvalidRequest
 from agent.models import Turn
 from agent.orm import in_orm
+from agent.statements import prepared
 from agent.turns.endings import settled
 from agent.turns.follow import follow
 from agent.turns.journal import Event
@@ -72,15 +74,21 @@ async def watch(position: Position) -> AsyncGenerator[Event, None]:
             position = following
 
 
+@prepared
+def _turns_from(user_id: int, session_id: UUID, since: datetime) -> QuerySet[Turn]:
+    turns = Turn.objects.filter(owner=user_id, conversation=session_id, created_at__gte=since)
+    shown = ("conversation", "owner", "status", "last_event", "created_at")
+    return turns.order_by("created_at").only(*shown)
+
+
 def _next(position: Position) -> Position | None:
-    turns = own_conversation(position.user_id, position.session_id).turns.only(
-        "conversation", "owner", "status", "last_event", "created_at"
-    )
-    # The later turn is looked up first: by the time it exists, this one has had its last event.
-    later = turns.filter(created_at__gt=position.since).order_by("created_at").first()
-    current = turns.filter(pk=position.turn.pk).first() if position.turn else None
-    if current is not None:
-        current = settled(current)
+    # One read for both: by the time a later turn exists, this one has had its last event.
+    turns = _turns_from(position.user_id, position.session_id, position.since)
+    if not turns:
+        own_conversation(position.user_id, position.session_id)
+    if position.turn in turns:
+        current = settled(turns[turns.index(position.turn)])
         if current.status == Turn.Status.RUNNING or current.last_event > position.after:
             return position
-    return position_in(later, position.user_id) if later else None
+    later = (turn for turn in turns if turn.created_at > position.since)
+    return next((position_in(turn, position.user_id) for turn in later), None)

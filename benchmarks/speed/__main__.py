@@ -4,6 +4,9 @@ import argparse
 import asyncio
 import os
 import platform
+import sys
+import time
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
 
@@ -13,10 +16,17 @@ from benchmarks.datasets import mongo_server
 from benchmarks.speed import latency, load
 from benchmarks.speed.growth import DIMENSIONS, growth
 from benchmarks.speed.model import running_model
-from benchmarks.speed.site import running_site
+from benchmarks.speed.site import Site, running_site
 from benchmarks.speed.workload import Sizes
 
-PARTS = ("question", "first-word", "ten", "crowd", "capacity", "memory", "growth")
+PARTS = ("growth", "question", "first-word", "ten", "crowd", "capacity", "memory")
+QUICK = {
+    "only": ("question", "first-word", "ten", "crowd", "memory"),
+    "samples": 20,
+    "rounds": 1,
+    "questions": 300,
+    "turns": 1000,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,14 +37,17 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    add("--quick", action="store_true", help=f"a rough run, with these defaults: {QUICK}")
     add("--grow", nargs="+", choices=DIMENSIONS, default=DIMENSIONS, help="what `growth` varies")
-    add("--samples", type=_positive, default=100, help="questions behind each median")
-    add("--rounds", type=_positive, default=3, help="times that `ten` and `crowd` ask")
+    add("--samples", type=_positive, default=60, help="questions behind each median")
+    add("--rounds", type=_positive, default=2, help="times that `ten` and `crowd` ask")
     add("--people", type=_positive, default=100, help="in `crowd` and `memory`")
     add("--too-many", type=_positive, default=200, help="people in `capacity`")
     add("--questions", type=_positive, default=10_000, help="in `memory`")
     for name in ("examples", "notes", "turns"):
         add(f"--{name}", type=_positive, default=getattr(Sizes(), name), help="stored at the start")
+    if parser.parse_args().quick:
+        parser.set_defaults(**QUICK)
     return parser.parse_args()
 
 
@@ -50,7 +63,7 @@ async def measure(options: argparse.Namespace) -> None:
         f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, "
         f"Python {platform.python_version()}. Sizes: {asdict(sizes)}"
     )
-    parts = {
+    parts: dict[str, Callable[[Site], Awaitable[None]]] = {
         "question": partial(latency.question, rounds=options.samples),
         "first-word": partial(latency.first_word, rounds=options.samples // 4 + 1),
         "ten": partial(load.ten_at_once, rounds=options.rounds),
@@ -60,18 +73,22 @@ async def measure(options: argparse.Namespace) -> None:
     }
     with mongo_server() as mongodb, running_model() as model:
         start = partial(running_site, mongodb, model, people=options.people)
-        if chosen := [part for name, part in parts.items() if name in options.only]:
-            async with start(sizes) as site:
-                for part in chosen:
-                    await part(site)
-                    _say_load()
-        if "growth" in options.only:
-            await growth(start, sizes, options.grow, options.samples // 2 + 1)
-            _say_load()
+        parts["growth"] = partial(
+            growth, start=start, dimensions=options.grow, rounds=options.samples // 2 + 1
+        )
+        started = time.monotonic()
+        async with start(sizes) as site:
+            _say_took("setting up", started)
+            for name in sorted(set(options.only), key=PARTS.index):
+                started = time.monotonic()
+                await parts[name](site)
+                _say_took(name, started)
 
 
-def _say_load() -> None:
-    print(f"\nLoad average: {psutil.getloadavg()[0]:.1f}", flush=True)
+def _say_took(what: str, started: float) -> None:
+    """On standard error, so that the output is nothing but Markdown."""
+    took, busy = time.monotonic() - started, psutil.getloadavg()[0]
+    print(f"\n({what}: {took:.0f} s, load average {busy:.1f})", file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":

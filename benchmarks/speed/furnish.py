@@ -1,19 +1,19 @@
 """Gives an installation its people and its past. Import it inside `mango shell`."""
 
 import json
-import uuid
-from copy import copy
 from itertools import cycle, islice
+from typing import Any
+from uuid import UUID, uuid4
 
 from django.contrib.auth.models import Group
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 
 from accounts.models import AuditEvent, Grant, User
 from accounts.tokens import make_token
-from agent.models import Conversation, Source, Turn, TurnEvent
+from agent.models import Conversation, Source, Turn
 
 TURNS_PER_CONVERSATION = 5
-CONVERSATIONS_AT_ONCE = 200
 
 
 @transaction.atomic
@@ -30,34 +30,33 @@ def enrol(people: int) -> None:
     print(json.dumps([make_token(user) for user in users]))
 
 
+@transaction.atomic
 def copy_turns(total: int) -> None:
     """Copy the newest turn, with its events and its audit trail, until there are so many."""
     model = Turn.objects.filter(answered_by=Turn.AnsweredBy.MODEL).latest("created_at")
     owners = cycle(User.objects.filter(groups__name="staff").values_list("pk", flat=True))
-    while (missing := (total - Turn.objects.count()) // TURNS_PER_CONVERSATION) > 0:
-        conversations = [
-            Conversation(owner_id=owner, source_id=model.source_id, title=model.question)
-            for owner in islice(owners, min(missing, CONVERSATIONS_AT_ONCE))
-        ]
-        _fill(conversations, model)
+    missing = max(total - Turn.objects.count(), 0) // TURNS_PER_CONVERSATION
+    conversations = [{"id": uuid4().hex, "owner_id": owner} for owner in islice(owners, missing)]
+    turns = [
+        {"id": uuid4().hex, "conversation_id": each["id"], "owner_id": each["owner_id"]}
+        for each in conversations * TURNS_PER_CONVERSATION
+    ]
+    _copy(Conversation.objects.filter(pk=model.conversation_id), conversations)
+    _copy(Turn.objects.filter(pk=model.pk), turns)
+    _copy(model.events.all(), [{"id": None, "turn_id": turn["id"]} for turn in turns])
+    trail = AuditEvent.objects.filter(turn_id=str(model.pk))
+    _copy(trail, [{"id": None, "turn_id": str(UUID(turn["id"]))} for turn in turns])
 
 
-@transaction.atomic
-def _fill(conversations: list[Conversation], model: Turn) -> None:
-    turns = []
-    for conversation in Conversation.objects.bulk_create(conversations) * TURNS_PER_CONVERSATION:
-        turn = copy(model)
-        turn.pk, turn.conversation, turn.owner_id = (
-            uuid.uuid4(),
-            conversation,
-            conversation.owner_id,
+def _copy(originals: QuerySet[Any], changes: list[dict[str, Any]]) -> None:
+    """Every original once for each of the changes, in SQLite's own terms: the ORM takes minutes."""
+    table = originals.model._meta.db_table
+    with connection.cursor() as cursor:
+        cursor.execute(*originals.query.sql_with_params())
+        columns = [column[0] for column in cursor.description]
+        rows = [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
+        names = ", ".join(map(connection.ops.quote_name, columns))
+        cursor.executemany(
+            f"INSERT INTO {table} ({names}) VALUES ({', '.join(['%s'] * len(columns))})",
+            (list((row | changed).values()) for changed in changes for row in rows),
         )
-        turns.append(turn)
-    Turn.objects.bulk_create(turns)
-    events = list(model.events.values("number", "type", "data_json"))
-    TurnEvent.objects.bulk_create(TurnEvent(turn=turn, **e) for turn in turns for e in events)
-    audited = AuditEvent.objects.filter(turn_id=str(model.pk))
-    trail = list(audited.values("kind", "actor", "source", "summary", "scope_id", "detail"))
-    AuditEvent.objects.bulk_create(
-        AuditEvent(turn_id=str(turn.pk), **event) for turn in turns for event in trail
-    )

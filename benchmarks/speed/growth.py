@@ -16,23 +16,23 @@ DIMENSIONS = ("collections", "examples", "turns", "conversation")
 
 
 async def growth(
+    usual: Site,
     start: Callable[[Sizes], AbstractAsyncContextManager[Site]],
-    sizes: Sizes,
     dimensions: list[str],
     rounds: int,
 ) -> None:
-    """Each larger site runs beside a usual one, and the two are asked in turn."""
+    """Each larger site runs beside the usual one, and the two are asked in turn."""
     columns = ("Size", "A question", "A verified answer", "Memory")
     table("At ten times the usual size, over the websocket", "What grows", *columns)
-    async with start(sizes) as usual:
-        for dimension in dimensions:
-            size = getattr(sizes, dimension)
-            if dimension == "conversation":
-                cells = await _longer_conversation(usual, rounds)
-            else:
-                async with start(replace(sizes, **{dimension: TIMES * size})) as large:
-                    cells = await _larger_site(usual, large, rounds)
-            row(dimension, f"{size:,} → {TIMES * size:,}", *cells)
+    sizes = usual.sizes
+    for dimension in dimensions:
+        size = getattr(sizes, dimension)
+        if dimension == "conversation":
+            cells = await _longer_conversation(usual, rounds)
+        else:
+            async with start(replace(sizes, **{dimension: TIMES * size})) as large:
+                cells = await _larger_site(usual, large, rounds)
+        row(dimension, f"{size:,} → {TIMES * size:,}", *cells)
 
 
 async def _larger_site(usual: Site, large: Site, rounds: int) -> list[str]:

@@ -9,7 +9,7 @@ from benchmarks.speed.library import Timed, floor, library
 from benchmarks.speed.people import STREAMING, Person, Route, arriving
 from benchmarks.speed.report import against, milliseconds, p95, row, table
 from benchmarks.speed.site import Site
-from benchmarks.speed.workload import verified_questions
+from benchmarks.speed.workload import varied_questions, verified_questions
 
 WARM_UP = 10
 LIBRARY_TARGET, SITE_TARGET, VERIFIED_TARGET = 3, 6, 0.5
@@ -48,6 +48,8 @@ async def question(site: Site, rounds: int) -> None:
         for route in STREAMING:
             measures[f"Site, {route}"] = partial(timed, person, route, site.questions)
             measures[f"Verified, {route}"] = partial(timed, person, route, verified, "verified")
+        varied = partial(timed, person, "websocket", varied_questions(), "verified")
+        measures["Verified, websocket, with another number in the question"] = varied
         restricted = "Site, websocket, with a row filter and a hidden field"
         measures[restricted] = partial(timed, limited, "websocket", site.questions)
         seconds = await medians(measures, rounds)
@@ -56,7 +58,7 @@ async def question(site: Site, rounds: int) -> None:
     for name in sorted(seconds.keys() - {"Floor"}):
         base, most = "Floor", LIBRARY_TARGET if name == "Library" else SITE_TARGET
         if name.startswith("Verified"):
-            base, most = name.replace("Verified", "Site"), VERIFIED_TARGET
+            base, most = f"Site, {name.split(', ')[1]}", VERIFIED_TARGET
         ratio = seconds[name] / seconds[base]
         of = "the floor" if base == "Floor" else "the site's"
         row(name, milliseconds(seconds[name]), f"{ratio:.2f}× {of}", against(ratio, most))

@@ -14,8 +14,10 @@ SLOW_CALL_SECONDS = 2.0
 CROWD_TARGET = 2
 MEMORY_TARGET = 700
 MEMORY_READINGS = 10
+# The last reading against the first.
+FLAT_TARGET = 1.1
 # Long enough that no running turn ends while the others queue.
-CLOGGING_CALL_SECONDS = 12.0
+CLOGGING_CALL_SECONDS = 8.0
 
 
 async def together(site: Site, people: Sequence[Person], route: Route) -> list[Asked]:
@@ -75,16 +77,19 @@ async def memory(site: Site, size: int, questions: int) -> None:
     site.model.pace()
     title = f"Resident memory over {questions:,} questions from {size} people at once"
     table(title, "Questions", "Memory", "Target", "Failed", "CPU a question")
-    done = 0
+    done, readings = 0, []
     async with site.people(size) as people:
         halves = [(people[start::2], route) for start, route in enumerate(STREAMING)]
         for reading in range(1, MEMORY_READINGS + 1):
             asked: list[Asked] = []
             cpu = site.cpu_seconds()
-            while not asked or done + len(asked) < questions * reading / MEMORY_READINGS:
+            if done >= (due := questions * reading / MEMORY_READINGS):
+                continue
+            while done + len(asked) < due:
                 for half in await asyncio.gather(*(together(site, *half) for half in halves)):
                     asked += half
             done, megabytes = done + len(asked), site.megabytes()
+            readings.append(megabytes)
             row(
                 f"{done:,}",
                 f"{megabytes:.0f} MB",
@@ -92,6 +97,8 @@ async def memory(site: Site, size: int, questions: int) -> None:
                 sum(not each.was_answered() for each in asked),
                 milliseconds((site.cpu_seconds() - cpu) / len(asked)),
             )
+    grown = readings[-1] / readings[0]
+    row("The last against the first", f"{grown:.2f}×", against(grown, FLAT_TARGET), "", "")
 
 
 async def past_capacity(site: Site, size: int) -> None:

@@ -86,6 +86,13 @@ def verified_questions(sizes: Sizes) -> Iterator[str]:
         yield from random.Random(2).sample(questions, len(questions))
 
 
+def varied_questions() -> Iterator[str]:
+    """Verified ones with another number, which a search must find. No two are alike."""
+    for how_many in count(6):
+        for name in _KINDS.split():
+            yield f"Show the {how_many} largest {name} with status open"
+
+
 def new_questions() -> Iterator[str]:
     """No two are alike, and none has a verified answer, so that no cache can help."""
     dice = random.Random(3)

@@ -2,11 +2,11 @@
 
 from mango.access.gateway import Gateway
 from mango.core.clock import Clock
-from mango.core.query import ResultDict
+from mango.core.query import Document, ResultDict
 from mango.instant.plan import Declined, InstantPlan, Way
 from mango.instant.reader import read_question, suggest_questions
 from mango.instant.sentence import as_text, tell_result
-from mango.instant.verified import find_candidates, match_verified
+from mango.instant.verified import find_candidates, match_own_question, match_verified
 from mango.memory import MemoryService
 from mango.memory.sight import Sight
 
@@ -18,6 +18,8 @@ async def plan_instant_answer(
     way: Way, question: str, gateway: Gateway, memory: MemoryService | None
 ) -> InstantPlan | Declined | None:
     if way == "verified":
+        if own := await match_own_question(question, memory, gateway):
+            return own
         examples = await find_candidates(question, memory)
         return await match_verified(question, examples, gateway) if examples else None
     plan = await read_question(question, gateway)
@@ -30,8 +32,14 @@ async def plan_instant_answer(
     return Declined(plan.reason, tuple(dict.fromkeys(offered))[:SUGGESTIONS])
 
 
+def _picks_one(args: Document) -> bool:
+    return ("sort" in args and args.get("limit") == 1) or {"$limit": 1} in args.get("pipeline", ())
+
+
 def phrase_answer(plan: InstantPlan, result: ResultDict, clock: Clock) -> str:
     told = tell_result(plan.tool_args, result, clock)
     if plan.way == "reader":
+        if result["rows"] and _picks_one(plan.tool_args):
+            told += " If several tie, this is one of them."
         return f"{told}\n\nI read the question as: {as_text(plan.provenance['reading'])}"
     return told

@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,8 +38,20 @@ class _Fit:
 
 
 async def find_candidates(question: str, memory: MemoryService | None) -> list[TrainingEntry]:
+    return await _runnable(memory.get_training_entries(question, CANDIDATES)) if memory else []
+
+
+async def match_own_question(
+    question: str, memory: MemoryService | None, gateway: Gateway
+) -> InstantPlan | None:
+    """What `match_verified` gives for an example's very own question, without any search."""
+    examples = await _runnable(memory.get_same_questions(question)) if memory else []
+    return await match_verified(question, examples, gateway, own_only=True) if examples else None
+
+
+async def _runnable(search: Awaitable[list[TrainingEntry]]) -> list[TrainingEntry]:
     try:
-        found = await memory.get_training_entries(question, CANDIDATES) if memory else []
+        found = await search
     except Exception:
         logger.exception("Verified examples could not be searched.")
         return []
@@ -47,14 +59,14 @@ async def find_candidates(question: str, memory: MemoryService | None) -> list[T
 
 
 async def match_verified(
-    question: str, examples: Sequence[TrainingEntry], gateway: Gateway
+    question: str, examples: Sequence[TrainingEntry], gateway: Gateway, *, own_only: bool = False
 ) -> InstantPlan | None:
     """None unless all that fit agree on the query. An example's very own question outranks them."""
     matcher = _Matcher(question, gateway)
     typed = _as_typed(question)
     own = [e for e in examples if typed in map(_as_typed, (e.question, *e.phrasings))]
     fits = [fit for example in own for fit in await matcher.fits(example, exact=True)]
-    if not fits:
+    if not fits and not own_only:
         fits = [fit for example in examples for fit in await matcher.fits(example, exact=False)]
     if len({query_key(fit.args) for fit in fits}) != 1:
         return None

@@ -37,7 +37,9 @@ class AnthropicLlmService(HttpLlmService):
 
     async def _exchange(self, client: Any, request: ModelRequest, draft: Draft) -> None:
         reader = _Reader(draft)
-        stream = await client.create(model=self.model, stream=True, **_request_body(request))
+        # As arguments, the SDK would walk every message and tool against its types on each call.
+        required = {"model": self.model, "max_tokens": MAX_TOKENS, "messages": []}
+        stream = await client.create(stream=True, extra_body=_request_body(request), **required)
         await read_stream(stream, draft, reader)
         if self.base_url:
             check_prompt_was_read(request.text(with_tools=False), draft.input_tokens)

@@ -96,6 +96,9 @@ class ChromaAgentMemory(MemoryService):
     async def get_training_entries(self, question: str, top_k: int = 3) -> list[TrainingEntry]:
         return cast(list[TrainingEntry], await self._search("training", question, top_k))
 
+    async def get_same_questions(self, question: str) -> list[TrainingEntry]:
+        return cast(list[TrainingEntry], await self._shelf("training").worded(question))
+
     async def delete(self, id: str) -> None:
         await in_thread(self._folder.delete, id)
 

@@ -48,7 +48,9 @@ class OpenAILlmService(HttpLlmService):
             body, reader = responses.request_body(request, self.model), responses.Reader(draft)
         else:
             body, reader = chat_completions.request_body(request), chat_completions.Reader(draft)
-        stream = await client.create(model=self.model, stream=True, **body)
+        # As arguments, the SDK would walk every message and tool against its types on each call.
+        required = {"messages": []} if self.api == "chat" else {}
+        stream = await client.create(model=self.model, stream=True, extra_body=body, **required)
         await read_stream(stream, draft, reader)
         if self.base_url:
             check_prompt_was_read(request.text(with_tools=False), draft.input_tokens)

@@ -68,6 +68,10 @@ class MemoryService(ABC):
         """Candidates, best first. Being similar does not make one the answer."""
         return [e for e in await self._found(question, top_k) if isinstance(e, TrainingEntry)]
 
+    async def get_same_questions(self, question: str) -> list[TrainingEntry]:
+        """A short cut to the verified examples with this `question_key`: all of them, or none."""
+        return []
+
     async def export_all(self) -> list[dict[str, Any]]:
         """Records for `import_all`. By default, of all that `retrieve` gives for no question."""
         return [to_record(entry) for entry in await self._found("", EVERYTHING)]

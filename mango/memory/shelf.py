@@ -15,7 +15,7 @@ import numpy as np
 
 from mango.core.background import in_thread
 from mango.core.embedder import Embedder, EmbedderUnavailable, Vector, embed_cached
-from mango.memory.entries import Entry, digest
+from mango.memory.entries import Entry, digest, question_key
 from mango.memory.ranking import POOL, Cards, card_for, text_of
 from mango.memory.vectors import ExactIndex, IndexUnavailable, VectorIndex
 
@@ -77,6 +77,10 @@ class Shelf:
         self._clear()
 
     @property
+    def size(self) -> int:
+        return len(self._cards.by_id)
+
+    @property
     def waiting(self) -> int:
         """How many entries have no vector yet."""
         return len(self._unembedded)
@@ -104,6 +108,10 @@ class Shelf:
                 logger.debug("Searching by keywords: %s", error)
         found: list[Entry] = await self._blocking(self._find, question, vector, top_k, owners)
         return found
+
+    async def worded(self, question: str) -> list[Entry]:
+        """The shared entries that have this very wording, which takes no embedding to find."""
+        return await self.tied([question_key(question)], [None])
 
     async def tied(self, keys: Collection[str], owners: Collection[str | None]) -> list[Entry]:
         def find() -> list[Entry]:

@@ -6,6 +6,7 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from agent.models import Source
+from agent.statements import prepared
 from mango.memory.entries import Entry
 
 __all__ = ["MemoryState"]
@@ -27,7 +28,8 @@ class MemoryState(models.Model):
 
     @classmethod
     def of(cls, source_id: int) -> "MemoryState":
-        return cls.objects.get_or_create(source_id=source_id)[0]
+        found = _state(source_id) or cls.objects.get_or_create(source_id=source_id)
+        return found[0]
 
     @classmethod
     def advance(cls, source_id: int, counter: str = "version") -> int:
@@ -36,7 +38,12 @@ class MemoryState(models.Model):
         if not state.update(**{counter: models.F(counter) + 1}):
             cls.of(source_id)
             state.update(**{counter: models.F(counter) + 1})
-        return int(state.values_list(counter, flat=True).get())
+        return int(getattr(cls.of(source_id), counter))
+
+
+@prepared
+def _state(source_id: int) -> models.QuerySet[MemoryState]:
+    return MemoryState.objects.filter(source=source_id)
 
 
 class Remembered(models.Model):

@@ -135,3 +135,24 @@ async def test_signing_out_or_deactivation_closes_it(owner, browser_of_owner, op
         owner.user.is_active = False
         await in_orm(owner.user.save)
         assert (await script.receive_output(60))["code"] == SIGNED_OUT
+
+
+async def test_past_capacity_the_socket_is_refused_and_can_ask_again(
+    owner, model, open_socket, settings
+):
+    settings.MANGO_MAX_RUNNING_TURNS, settings.MANGO_QUEUE_SECONDS = 1, 0.05
+    gate = Gate()
+    model.play(say(gate, "First."), "Second.")
+    async with open_socket(owner) as first, open_socket(owner) as second:
+        await first.tell("ask", question="Hi")
+        await in_orm(model.wait_for_requests, 1)
+        await second.tell("ask", question="Hi")
+        refused = (await second.until("error"))[-1]
+        gate.release()
+        assert words(await first.until("done")) == "First."
+
+        await second.tell("ask", question="Hi", session_id=refused["session_id"])
+        assert words(await second.until("done")) == "Second."
+
+    assert (refused["code"], refused["retryable"]) == ("overloaded", True)
+    assert "Try again" in refused["message"]
