@@ -14,6 +14,8 @@ from mango.core.errors import (
     QueryError,
 )
 
+BUDGET_SPENT = "budget_spent"
+
 
 class InvalidRequest(MangoError):
     code = "invalid_request"

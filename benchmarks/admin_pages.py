@@ -5,7 +5,6 @@ python -m benchmarks.admin_pages [--turns 100000] [--server URI]
 
 import argparse
 import os
-import statistics
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,7 +16,6 @@ import django
 from benchmarks.datasets import database_uri, mongo_server
 
 FEW = 1_000
-ROUNDS = 3
 NARROW = """
 users:
   regional-steward: {groups: [Stewards, demo-regional-sales], attributes: {region: EU}}
@@ -28,11 +26,11 @@ CONSOLE = "/admin/memory_admin/"
 
 @dataclass(frozen=True)
 class Visit:
-    """`first` is with nothing cached, and `seconds` the median of the later visits."""
+    """`work` is processor time, SQLite's included, which other programs barely disturb."""
 
     queries: int
-    first: float
-    seconds: float
+    work: float
+    elapsed: float
 
 
 def steward_pages() -> dict[str, str]:
@@ -76,20 +74,21 @@ def other_pages(user: Any) -> dict[str, str]:
     return {name: url for name, url in links.items() if url not in steward_pages().values()}
 
 
-def visit(user: Any, address: str) -> Visit:
+def visit_twice(user: Any, address: str) -> list[Visit]:
+    """The first visit fills the caches."""
     from django.db import connection
     from django.test import Client
     from django.test.utils import CaptureQueriesContext
 
-    client, taken = Client(headers={"Host": "127.0.0.1"}), []
+    client, visits = Client(headers={"Host": "127.0.0.1"}), []
     client.force_login(user)
-    for _ in range(1 + ROUNDS):
+    for _ in range(2):
         with CaptureQueriesContext(connection) as made:
-            started = time.perf_counter()
+            work, started = time.process_time(), time.perf_counter()
             status = client.get(address).status_code
-            taken.append(time.perf_counter() - started)
+        visits.append(Visit(len(made), time.process_time() - work, time.perf_counter() - started))
         assert status == 200, f"{address} gave {status} for {user}"
-    return Visit(len(made), taken[0], statistics.median(taken[1:]))
+    return visits
 
 
 def measure(uri: str, turns: int) -> None:
@@ -117,16 +116,16 @@ def measure(uri: str, turns: int) -> None:
         "root": other_pages(people["root"]),
     }
     visits = [(who, name, url) for who, named in pages.items() for name, url in named.items()]
-    before = [visit(people[who], url) for who, _, url in visits]
+    before = [visit_twice(people[who], url)[1] for who, _, url in visits]
     past.grow_to(turns)
-    print(f"| Who | Page | SQL queries | At {FEW:,} | At {turns:,} | Ratio | First visit |")
-    print("|---" * 7 + "|")
+    print(f"| Who | Page | SQL queries | At {FEW:,} | At {turns:,} | Ratio | First | Elapsed |")
+    print("|---" * 8 + "|")
     for (who, name, url), few in zip(visits, before, strict=True):
-        many = visit(people[who], url)
+        first, many = visit_twice(people[who], url)
         print(
-            f"| {who} | {name} | {few.queries} → {many.queries} | {few.seconds * 1000:.0f} ms "
-            f"| {many.seconds * 1000:.0f} ms | {many.seconds / few.seconds:.1f} "
-            f"| {many.first * 1000:.0f} ms |",
+            f"| {who} | {name} | {few.queries} → {many.queries} | {few.work * 1000:.0f} ms "
+            f"| {many.work * 1000:.0f} ms | {many.work / few.work:.1f} "
+            f"| {first.work * 1000:.0f} ms | {many.elapsed * 1000:.0f} ms |",
             flush=True,
         )
 

@@ -12,8 +12,9 @@ from agent.turns.supervisor import supervisor
 from mango.access.gateway import Gateway
 from mango.core import ejson
 from mango.core.clock import Clock
-from mango.core.errors import AccessDenied, QueryError, QueryTimeout
+from mango.core.errors import AccessDenied, DatabaseUnavailable, QueryError, QueryTimeout
 from mango.core.query import Document
+from mango.core.suggest import did_you_mean
 from mango.mql.parse import parse_query
 from memory_admin.models import Example, MemoryState
 
@@ -28,6 +29,7 @@ class QueryChecker:
         self._source = source
         self._gateway: Gateway | None = None
         self._sound: set[str] = set()
+        self._collections: set[str] = set()
 
     def refusal(self, args: Document, clock: Clock) -> str | None:
         """Why this is no read-only query. It asks no database."""
@@ -49,11 +51,27 @@ class QueryChecker:
             return error.without_values if isinstance(error, QueryError) else error.message
         return None
 
-    def _run(self, args: Document) -> None:
+    def unknown_collection(self, name: str) -> str | None:
+        """Why a note tied to this would never come along. An outage is no reason."""
+        if name and name not in self._collections:
+            try:
+                infos = supervisor.loop.wait(self._open().schema.collections())
+            except DatabaseUnavailable:
+                return None
+            self._collections = {info.name for info in infos}
+            if name not in self._collections:
+                hint = did_you_mean(name, sorted(self._collections))
+                return f"There is no collection '{name}' to tie the note to.{hint}"
+        return None
+
+    def _open(self) -> Gateway:
         if self._gateway is None:
             _, self._gateway = open_gateway(self._user_id, self._source)
+        return self._gateway
+
+    def _run(self, args: Document) -> None:
         try:
-            supervisor.loop.wait(self._gateway.run(args, max_rows=1))
+            supervisor.loop.wait(self._open().run(args, max_rows=1))
         except QueryTimeout:
             # It passed every check before it started. A busy server does not make it wrong.
             return

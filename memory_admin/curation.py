@@ -21,6 +21,7 @@ from mango.memory.relative import FrozenDates, plain_args, relative_as_written
 from mango.mql.parse import parse_query
 from mango.mql.shell import read_text
 from memory_admin import feedback
+from memory_admin.checking import QueryChecker
 from memory_admin.history import Change, Subject, as_it_was, history_of, snapshot
 from memory_admin.models import CatalogueEntry, Example, MemoryState, Note, Revision
 from memory_admin.visibility import seen_by
@@ -110,6 +111,10 @@ def save_note(user_id: int | None, note: Note) -> Note:
     if note.field and not note.collection:
         raise InvalidRequest("Say which collection the field is in.")
     _check_wording(principal, note)
+    tied_anew = stored is None or stored.collection != note.collection
+    checker = QueryChecker(user_id, note.source)
+    if tied_anew and (unknown := checker.unknown_collection(note.collection)):
+        raise InvalidRequest(unknown)
     with transaction.atomic():
         before = snapshot(_locked(stored)) if stored else None
         note.derive()

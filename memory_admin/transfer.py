@@ -122,6 +122,8 @@ class _Check:
             if problem := self._queries.refusal(entry.tool_args, self._clock):
                 return Problem(place, problem)
             entry = replace(entry, result_summary="")
+        elif unknown := self._queries.unknown_collection(entry.collection):
+            self.warnings.append(f"{place}: {unknown}")
         if self.principal.policy.layers and not seen_by(self.principal, self._source, [entry])[0]:
             return Problem(place, _UNSEEN)
         return entry

@@ -18,6 +18,7 @@ class ErrorSerializer(serializers.Serializer[Any]):
     retryable = serializers.BooleanField(required=False)
     request_id = serializers.CharField(required=False)
     http_status = serializers.IntegerField(required=False)
+    retry_after = serializers.FloatField(required=False, allow_null=True, help_text="In seconds.")
 
 
 class FailureSerializer(serializers.Serializer[Any]):

@@ -9,6 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
+from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 from unfold.admin import ModelAdmin
@@ -48,7 +50,8 @@ class JobAdmin(ModelAdmin):  # type: ignore[misc]
     icon = "manage_history"
     order = 90
     blurb = "Profiling, indexing and checks that run in the background."
-    list_display = ["title", "source", "status", "result", "started_by", "created_at"]
+    list_display = ["title", "source", "status", "result", "started_by", "queued"]
+    search_fields = ["title"]
     list_filter = ["state", "title", ("source", admin.RelatedOnlyFieldListFilter)]
     list_after_template = "agent/admin/job_list_live.html"
     actions = None
@@ -92,6 +95,10 @@ class JobAdmin(ModelAdmin):  # type: ignore[misc]
     @admin.display(description="Started by")
     def started_by(self, job: Job) -> str:
         return str(job.requested_by or ("The nightly schedule" if job.night else "Mango"))
+
+    @admin.display(description="Queued", ordering="created_at")
+    def queued(self, job: Job) -> str:
+        return date_format(timezone.localtime(job.created_at), "j M Y, H:i")
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view

@@ -87,9 +87,14 @@ def ensure_source_from_uri(uri: str, progress: Progress | None = None) -> Source
     """The source named after the URI's database, added or pointed at `uri` if need be."""
     MongoRunner().configure(uri)
     source = Source.objects.filter(name=name_for(uri)).first() or Source(name=name_for(uri))
-    if source.profiled_at is not None and not source.is_local and _holds(source, uri):
+    if source.is_local:
+        # Taking it over would open this database to everyone who holds a grant on the demo.
+        raise Conflict(
+            f"MONGODB_URI names a database '{source.name}', which is also the name of Mango's "
+            f"demo. Remove the demo first, with 'mango source remove {source.name}'."
+        )
+    if source.profiled_at is not None and _holds(source, uri):
         return source
-    source.is_local = False
     source.set_uri(uri)
     try:
         return save_surveyed(source, survey(uri, progress=progress))

@@ -1,6 +1,9 @@
 """A person's reads outside a turn. They pass the same Policy and hooks as the model's."""
 
+from dataclasses import replace
 from typing import Any
+
+from django.conf import settings
 
 from agent.access import load_principal, refusals_reported
 from agent.models import Source
@@ -24,6 +27,14 @@ def open_gateway(user_id: int | None, source: Source) -> tuple[Principal, Gatewa
     principal = load_principal(user_id, source)
     opening = runtime.agent(with_model=False).open_gateway(principal, clock=principal.clock())
     return principal, supervisor.loop.wait(opening)
+
+
+def narrowed_principal(user_id: int | None, source: Source) -> Principal:
+    """The person's access as the site's own middlewares leave it."""
+    if not settings.MANGO_MIDDLEWARE:
+        return load_principal(user_id, source)
+    principal, gateway = open_gateway(user_id, source)
+    return replace(principal, policy=gateway.policy)
 
 
 def run_own_query(user_id: int | None, source: Source, args: dict[str, Any]) -> QueryResult:

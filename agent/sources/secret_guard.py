@@ -1,6 +1,6 @@
 """Withholds secret-looking fields that turn up after a turn's Policy was fixed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,6 @@ from agent.sources.hiding import (
     Spelling,
     hide_secrets,
     hiding,
-    looks_secret,
     secrets_in,
     without_secret_values,
 )
@@ -20,10 +19,12 @@ from mango.access.policy import Policy
 from mango.core.errors import AccessDenied, MangoError, QueryError
 from mango.core.query import Document, Query
 from mango.llm import ToolCall
+from mango.memory.secret_names import names_in_query
 from mango.mql.guard import referenced_collections
 from mango.mql.parse import parse_query
 from mango.nosql_runner import NoSQLRunner
 from mango.schema.cache import Entry, OnChange, ProfileCache
+from mango.schema.credentials import looks_secret
 from mango.tools import ToolResult
 from mango.tools.queries import RUN_MQL
 
@@ -70,7 +71,9 @@ class SecretGuard(Middleware):
         self, ctx: TurnContext, query: Query, rows: list[Document]
     ) -> list[Document] | None:
         assert ctx.gateway is not None
-        found = await self._hide(ctx.gateway, referenced_collections(query), _secret_paths(rows))
+        seen = set(_secret_paths(rows))
+        named = names_in_query(query.to_args()) if seen else set()
+        found = await self._hide(ctx.gateway, referenced_collections(query), seen, named)
         if not _noted(ctx, found):
             return None
         if ctx.user.turn_id is None:
@@ -96,10 +99,14 @@ class SecretGuard(Middleware):
             names = referenced_collections(parse_query(args, gateway.clock))
         except QueryError:
             names = {args["collection"]} if isinstance(args.get("collection"), str) else set()
-        return await self._hide(gateway, names, ())
+        return await self._hide(gateway, names, (), ())
 
     async def _hide(
-        self, gateway: Gateway, collections: Iterable[str], seen: Iterable[tuple[str, ...]]
+        self,
+        gateway: Gateway,
+        collections: Iterable[str],
+        seen: Iterable[tuple[str, ...]],
+        named: Collection[str],
     ) -> set[Secret]:
         shown = self._profiles.shown
         # A join or a group puts a stored path under a prefix of its own.
@@ -110,7 +117,14 @@ class SecretGuard(Middleware):
             if rule is None or (profile := await gateway.schema.find(name)) is None:
                 continue
             known = secrets_in(profile, shown)
-            for secret in {Secret(name, tail) for tail in tails} - known:
+            # The query may also have renamed the object that holds it.
+            parents = [
+                field.segments
+                for field in profile.fields
+                if field.path in named and "object" in {*field.types, *field.element_types}
+            ]
+            paths = {(*parent, *tail) for parent in [(), *parents] for tail in tails}
+            for secret in {Secret(name, path) for path in paths} - known:
                 if secret.spelling not in shown and await gateway.schema.learn(
                     name, secret.segments
                 ):
@@ -132,7 +146,9 @@ def _secret_paths(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str,
             if isinstance(item, list | Mapping):
                 yield from _secret_paths(item, path)
     elif isinstance(value, Mapping):
-        for key, item in value.items():
+        # $objectToArray gives a field as {k: its name, v: its value}.
+        entry = {value["k"]: value.get("v")} if isinstance(value.get("k"), str) else {}
+        for key, item in (*value.items(), *entry.items()):
             if looks_secret(key):
                 yield (*path, key)
             if isinstance(item, list | Mapping):

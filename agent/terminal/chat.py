@@ -14,12 +14,13 @@ from rich.console import Console
 from rich.table import Table
 
 from agent import plugins
-from agent.access import find_source, load_principal, own_turn
+from agent.access import find_source, own_turn
 from agent.api.parsing import parse_object
 from agent.errors import InvalidRequest, NotFound
 from agent.language_model import has_model
 from agent.models import Source, Turn
 from agent.principal import RUN_QUERY, Principal
+from agent.sources.reading import narrowed_principal
 from agent.terminal.lines import Lines
 from agent.terminal.printing import print_answer, print_approval, print_list, print_query
 from agent.terminal.tables import records_of
@@ -242,7 +243,7 @@ class Chat:
         return find_source(self._user_id, self._source_name)
 
     def _principal(self) -> Principal:
-        return load_principal(self._user_id, self._source())
+        return narrowed_principal(self._user_id, self._source())
 
     def _zone(self) -> tzinfo:
         return self._principal().clock().zone

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from uuid import UUID
 
+from agent import plugins
 from agent.access import own_turn, refusals_reported
-from agent.errors import InvalidRequest
+from agent.errors import BUDGET_SPENT, InvalidRequest, LimitReached
 from agent.models import Turn
 from agent.principal import RUN_QUERY, Principal
 from agent.turns.presenter import WITHHELD, may_still_see
@@ -16,8 +17,22 @@ from mango.mql.parse import parse_query
 
 @dataclass(frozen=True)
 class Opening:
+    """With `spent_budget`, the model is not asked, and a turn that needed it fails with that."""
+
     instant: bool = True
     query: Document | None = None
+    spent_budget: LimitReached | None = None
+
+
+def admitted(principal: Principal, opening: Opening) -> Opening:
+    """Raises `LimitReached`, unless only tokens are used up and the answer may need none."""
+    try:
+        plugins.access_provider().admit(principal)
+    except LimitReached as limit:
+        if limit.code != BUDGET_SPENT or (opening.query is None and not opening.instant):
+            raise
+        return replace(opening, spent_budget=limit)
+    return opening
 
 
 def own_query(principal: Principal, query: Document) -> Opening:

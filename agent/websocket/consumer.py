@@ -16,7 +16,7 @@ from agent.api import requests
 from agent.api.errors import validation_message
 from agent.api.parsing import parse_object
 from agent.api.requests import checked
-from agent.errors import InvalidRequest, LimitReached, explained
+from agent.errors import InvalidRequest, explained
 from agent.models import Turn
 from agent.orm import in_orm
 from agent.turns.actions import cancel_turn, decide, start_turn
@@ -161,5 +161,4 @@ def _refusal(error: Exception) -> dict[str, Any]:
     if not isinstance(error, MangoError):
         logger.error("Request %s failed.", request_id, exc_info=error)
     error = explained(error)
-    wait = {"retry_after": error.retry_after} if isinstance(error, LimitReached) else {}
-    return {"type": "error", **describe_error(error, request_id), **wait}
+    return {"type": "error", **describe_error(error, request_id)}

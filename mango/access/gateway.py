@@ -20,6 +20,7 @@ from mango.mql.diagnose import diagnose
 from mango.mql.parse import parse_query
 from mango.mql.validate import validate_query
 from mango.nosql_runner import DEFAULT_TIMEOUT_SECONDS, Fetched, NoSQLRunner, PlanSummary
+from mango.schema.annotations import Annotations
 from mango.schema.cache import ProfileCache
 from mango.schema.view import SchemaView
 
@@ -48,6 +49,7 @@ class Gateway:
         *,
         policy: Policy | None = None,
         profiles: ProfileCache | None = None,
+        annotations: Annotations | None = None,
         clock: Clock | None = None,
         hooks: HookChain | None = None,
         timeout: float = DEFAULT_TIMEOUT_SECONDS,
@@ -57,7 +59,7 @@ class Gateway:
         self.policy = Policy.allow_all() if policy is None else policy
         self.clock = clock or Clock()
         self.reader = RestrictedRunner(db, self.policy)
-        self.schema = SchemaView(db, self.policy, profiles)
+        self.schema = SchemaView(db, self.policy, profiles, annotations)
         self._hooks = hooks
         self._timeout = timeout
 

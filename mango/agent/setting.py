@@ -14,7 +14,9 @@ from mango.core.errors import AccessDenied
 from mango.core.query import Document, ResultDict
 from mango.llm import Message, ToolDef
 from mango.memory import MemoryService
+from mango.memory.sight import Sight
 from mango.nosql_runner import NoSQLRunner
+from mango.schema.annotations import Annotations
 from mango.tools import Tool, ToolRegistry
 
 
@@ -28,6 +30,7 @@ class TurnSetting:
     registry: ToolRegistry
     tools: list[ToolDef]
     past: Sequence[PastTurn]
+    annotations: Annotations | None = None
 
     @property
     def policy(self) -> Policy:
@@ -58,9 +61,14 @@ class TurnSetting:
         return any(tool.name == tool_name for tool in self.tools)
 
     def gateway_for(self, db: NoSQLRunner) -> Gateway:
-        profiles = self.config.profiles if db is self.config.db else None
+        ours = db is self.config.db
         return Gateway(
-            db, policy=self.policy, profiles=profiles, clock=self.clock, hooks=self.hooks
+            db,
+            policy=self.policy,
+            profiles=self.config.profiles if ours else None,
+            annotations=self.annotations if ours else None,
+            clock=self.clock,
+            hooks=self.hooks,
         )
 
 
@@ -92,9 +100,14 @@ async def settle(
                 "Your access has changed since you asked, so the query was not run. Ask again."
             )
         policy = started_under
-    gateway = None
+    gateway = annotations = None
     if config.db is not None:
         gateway = Gateway(config.db, policy=policy, profiles=config.profiles, clock=hooks.ctx.clock)
+        if policy.layers:
+            # A description can quote a value from rows or fields that this person may not read.
+            sight = Sight(gateway, db=config.db, profiles=config.profiles)
+            annotations = await sight.descriptions(config.profiles.annotations)
+            gateway.schema = gateway.schema.annotated(annotations)
     hooks.ctx = replace(hooks.ctx, policy=policy, gateway=gateway)
     registry = ToolRegistry(config.tool_registry.get_tools())
     for tool in extra_tools:
@@ -107,4 +120,5 @@ async def settle(
         registry=registry,
         tools=await hooks.filter_tools(registry.get_definitions()),
         past=() if history is None else history.visible_to(policy),
+        annotations=annotations,
     )

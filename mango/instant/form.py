@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from mango.instant.tokens import Token
-from mango.instant.wording import COMPARISONS, POLITE, word_set
+from mango.instant.wording import COMPARISONS, KINDS, POLITE, word_set
 
 SLOT = "\0"
 
@@ -27,10 +27,6 @@ _CADENCES = {
     "annual": "year",
 }
 _SUPERLATIVES = ("#max", "#min", "#most", "#fewest", "#latest", "best", "worst")
-_KINDS = word_set(
-    """status state type kind category tier level priority severity country city region method
-    segment location channel tag brand name code borough department plan"""
-)
 _GOVERNING = {"not", "no", "non", "except", "without", "from", "to", "by", "or", "only", "than"}
 
 
@@ -73,7 +69,7 @@ def core_keys(tokens: Sequence[Token]) -> Counter[str]:
     """The words that any question of the same form must have too."""
     loose = {"by", "per", "from", "top", "where", "who", "every", "how", "much", "$", ">"}
     keys = (_CADENCES.get(t.key, t.key) for t in tokens if t.kind != "break")
-    idle = _IDLE | _KINDS | loose | {"#each", "#sum"}
+    idle = _IDLE | KINDS | loose | {"#each", "#sum"}
     return Counter(key for key in keys if key not in idle)
 
 
@@ -150,7 +146,7 @@ def _is_idle(tokens: Sequence[Token], at: int, keys: Sequence[str], leeway: Leew
                 and after not in _IDLE
                 and _is_mass(tokens[at + 1 :])
             )
-    if key in _KINDS:
+    if key in KINDS:
         beside = (before, keys[at + 3] if after in ("is", "of", "=", "was") else after)
         return any(key in leeway.labels.get(slot, ()) for slot in beside)
     is_a_code = len(token.text) < 4 and token.text.isupper() and at > 0
@@ -222,10 +218,13 @@ def _phrase(words: Sequence[_Word], first: int) -> list[int]:
 
 
 def _subject(words: Sequence[_Word], at: int) -> str:
-    """What a comparison is about: "5 stops", or else the word before it."""
+    """What a comparison is about: "5 stops", or else the word before it.
+
+    The two differ: "at least 8 lines" counts lines, and "a line with at least 8" does not.
+    """
     unit = words[at + 2] if at + 2 < len(words) else None
     if unit and unit.joined and unit.key.isalpha() and not unit.is_verb:
-        return unit.key
+        return f"of {unit.key}"
     return _key_at(words, at - 1)
 
 

@@ -10,7 +10,7 @@ from mango.core.words import words
 from mango.instant.tokens import value_key
 from mango.mql.probe import Probe
 from mango.mql.shape.model import Origin, Shape
-from mango.schema.formats import is_credential_name
+from mango.schema.credentials import is_credential_name
 from mango.schema.memo import ProfileMemo
 from mango.schema.model import CollectionProfile, FieldProfile
 from mango.schema.summarise import CLIPPED

@@ -41,7 +41,10 @@ def _tell_rows(args: Document, result: ResultDict, clock: Clock) -> str:
         if rows or {"$avg", "$min", "$max", "$sum"} & set(texts_of(args)):
             return "There is no data for that."
         return "Nothing matches."
-    cells = [{name: _tell(value, clock) for name, value in row.items()} for row in rows]
+    cells = [
+        {name: _tell(value, clock, counts=name == "count") for name, value in row.items()}
+        for row in rows
+    ]
     tellable = not result["truncated"] and all(all(row.values()) for row in cells)
     if tellable and args.get("operation") == "count":
         return f"The count is {next(iter(cells[0].values()))}."
@@ -65,14 +68,15 @@ def _listed(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def _tell(value: Any, clock: Clock) -> str | None:
+def _tell(value: Any, clock: Clock, *, counts: bool) -> str | None:
     """None for what only a table can show."""
     if value is None:
         return "missing"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
-        return f"{value:,}" if abs(value) > 9999 else str(value)
+        # Four digits may be a year.
+        return f"{value:,}" if counts or abs(value) > 9999 else str(value)
     if isinstance(value, float):
         # A double holds fifteen digits; what follows them is the noise of adding.
         return f"{Decimal(f'{value:.15g}'):,f}"

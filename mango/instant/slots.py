@@ -231,7 +231,7 @@ def _named(slots: Sequence[Slot]) -> Iterator[Slot]:
 
 def _label(slot: Slot) -> str:
     if not slot.text:
-        return f"The question does not mention the {slot.name} “{slot.value}”"
+        return f"The question does not mention the {slot.field or slot.kind} “{slot.value}”"
     can_be = {
         "value": f"any stored value of {slot.field}",
         "number": f"any number, compared with {slot.field or 'a computed value'}",

@@ -88,6 +88,11 @@ def longest_phrase(table: Table, tokens: Sequence[Token], at: int) -> tuple[str,
 
 
 _PHRASES, _TRAILING = phrase_table(_SAME), phrase_table(_AFTER_A_NUMBER)
+# Nouns that say what sort of value is meant, as in "the gold tier".
+KINDS = word_set(
+    """status state type kind category tier level priority severity country city region method
+    segment location channel tag brand name code borough department plan"""
+)
 
 
 def reword(text: str, clock: Clock) -> list[Token]:
@@ -101,6 +106,9 @@ def reword(text: str, clock: Clock) -> list[Token]:
         if trailing and any(t.kind == "number" or t.key == "than" for t in tokens[at + 2 : at + 3]):
             trailing = None
         key, size = trailing or longest_phrase(_PHRASES, tokens, at) or (token.key, 1)
+        if key in ("#sort", "#each") and token.is_plural:
+            # "Orders by status" is not "order by status".
+            key, size = token.key, 1
         end = tokens[at + size - 1].end
         token = replace(token, key=key, text=text[token.start : end], end=end)
         if trailing:

@@ -137,6 +137,7 @@ class _Reader:
         block = self._blocks[index]
         if index in self._calls:
             self._calls[index].arguments += delta.get("partial_json") or ""
+        self._draft.count_thought(delta.get("thinking") or "")
         for name in ("text", "thinking", "signature"):
             if piece := delta.get(name):
                 block[name] = (block.get(name) or "") + piece

@@ -126,6 +126,7 @@ class _Reader:
         draft.heard()
         draft.write(message.get("content"))
         if message.get("thinking"):
+            draft.count_thought(message["thinking"])
             self._kept["thinking"] = self._kept.get("thinking", "") + message["thinking"]
         for call in message.get("tool_calls") or ():
             name, given = call["function"].get("name"), call["function"].get("arguments")

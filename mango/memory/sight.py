@@ -22,6 +22,7 @@ from mango.memory.secret_values import Values
 from mango.mql.guard import referenced_collections
 from mango.mql.parse import parse_query
 from mango.nosql_runner import NoSQLRunner
+from mango.schema.annotations import Annotation, Annotations
 from mango.schema.cache import ProfileCache
 from mango.schema.view import SchemaView
 
@@ -86,6 +87,10 @@ class Sight:
                 allowed.append(entry)
         return allowed
 
+    async def descriptions(self, written: Annotations) -> Annotations:
+        """Those that may be shown, each judged as the note that it amounts to."""
+        return Annotations([one for one in written.entries if await self.allows(_as_note(one))])
+
     async def _judge(self, entry: Entry) -> bool:
         try:
             if isinstance(entry, TextMemoryEntry):
@@ -126,6 +131,16 @@ def hidden_names(policy: Policy) -> set[str]:
     """Words of which an entry must contain one, to name a field that the Policy's masks hide."""
     paths = [path for mask in policy.masks for path in mask.hide]
     return {max(parts, key=len) for path in paths if (parts := split_identifier(_leaf(path)))}
+
+
+def _as_note(written: Annotation) -> TextMemoryEntry:
+    return TextMemoryEntry(
+        "",
+        written.description,
+        terms=written.synonyms,
+        collection=written.collection,
+        field=written.path,
+    )
 
 
 def _leaf(path: str) -> str:

@@ -9,7 +9,7 @@ from bson import Decimal128, ObjectId
 
 from mango.core import ejson
 from mango.mql.shape.model import Shape
-from mango.schema.formats import is_credential_name
+from mango.schema.credentials import is_credential_name
 
 MAX_QUOTED_VALUES = 8
 MAX_QUOTED_CHARS = 60

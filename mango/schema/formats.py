@@ -61,10 +61,6 @@ _QUANTITY_WORDS = frozenset(
 _KEY_WORDS = frozenset(
     {"id", "ref", "key", "code", "sku", "no", "number", "uuid", "uid", "guid", "slug", "fk"}
 )
-_CREDENTIAL = re.compile(
-    r"\b(?:password|passwd|pwd|passphrase|secret|salt|apikey|(?:api|private|access) key)\b"
-    r"|\btoken(?: hash)?$"
-)
 
 
 def type_name(value: Any) -> str:
@@ -79,10 +75,6 @@ def name_words(name: str) -> list[str]:
 def is_key_name(name: str) -> bool:
     """Whether a field's name suggests that it identifies something."""
     return not _KEY_WORDS.isdisjoint(name_words(name)[-1:])
-
-
-def is_credential_name(path: str) -> bool:
-    return _CREDENTIAL.search(" ".join(name_words(path))) is not None
 
 
 def is_object_id_text(value: Any) -> bool:

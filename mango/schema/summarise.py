@@ -12,6 +12,7 @@ from bson import DBRef, Decimal128
 
 from mango.core.query import Document
 from mango.schema import formats
+from mango.schema.credentials import is_credential_name
 from mango.schema.formats import NUMBER_TYPES, type_name
 from mango.schema.model import ANY_KEY, FieldProfile
 
@@ -165,7 +166,7 @@ def _with_scalars(field: FieldProfile, scalars: dict[str, list[Any]]) -> FieldPr
         has_out_of_range_dates=len(dates) < len(scalars.get("date", ())),
     )
     if form == "long_text" or (
-        scalars.keys() & {"string", "binData"} and formats.is_credential_name(field.path)
+        scalars.keys() & {"string", "binData"} and is_credential_name(field.path)
     ):
         return field
     if numbers and not dates:

@@ -10,7 +10,9 @@ from accounts.access_file import apply_access
 from agent.models import Source
 from agent.sources.manage import ensure_local_source, refresh_source
 from mango_site.demo.shop import load_shop
+from mango_site.demo.trade import Status
 from mango_site.mongod import local_uri
+from memory_admin.models import CatalogueEntry
 from memory_admin.transfer import load_file
 
 NAME = "demo"
@@ -19,6 +21,13 @@ MEMORY_FILE = Path(__file__).with_name("memory.jsonl")
 PEOPLE = {
     "demo-steward": "sees all of the demo, and curates its examples",
     "demo-eu-sales": "sees only EU orders and customers",
+}
+# By collection and field: a description, and other names for it.
+CATALOGUE = {
+    ("orders", "status"): (", ".join(f"{s.value} = {s.name.lower()}" for s in Status), ""),
+    ("orders", "total"): ("What the customer paid, in US dollars.", "value\namount"),
+    ("customers", "created_at"): ("When they opened their account.", "signed up\njoined"),
+    ("reviews", "rating"): ("From 1 to 5.", "stars"),
 }
 
 
@@ -42,4 +51,10 @@ def start_demo(report: Callable[[str], None]) -> None:
 def _furnish() -> None:
     Source.objects.filter(name=NAME).update(description="A made-up shop for outdoor gear.")
     apply_access(ACCESS_FILE.read_text(encoding="utf-8"))
-    load_file(None, Source.objects.get(name=NAME), MEMORY_FILE.read_bytes())
+    source = Source.objects.get(name=NAME)
+    load_file(None, source, MEMORY_FILE.read_bytes())
+    for (collection, path), (description, synonyms) in CATALOGUE.items():
+        written = {"description": description, "synonyms": synonyms}
+        CatalogueEntry.objects.update_or_create(
+            source=source, collection=collection, path=path, defaults=written
+        )

@@ -120,7 +120,8 @@ class NoteAdmin(MemoryAdmin):
     @display(description=_("Comes along with"))
     def tied_to(self, note: Note) -> str:
         place = f"{note.collection}.{note.field}".strip(".")
-        return Truncator(", ".join(filter(None, [place, *note.terms.splitlines()]))).chars(60)
+        ties = ", ".join(filter(None, [place, *note.terms.splitlines()]))
+        return Truncator(ties).chars(60) or str(_("Its own words"))
 
     @admin.action(description=_("Approve selected notes"), permissions=["change"])
     def approve(self, request: HttpRequest, queryset: QuerySet[Note]) -> None:

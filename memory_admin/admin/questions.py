@@ -38,7 +38,7 @@ ANSWERED = Q(status=Turn.Status.ANSWERED)
 COLOURS = dict.fromkeys(Turn.Status, "plain") | {
     "verified": "success",
     "reader": "info",
-    "model": "primary",
+    "model": "info",
     Turn.Status.DECLINED: "warning",
     Turn.Status.FAILED: "danger",
 }

@@ -14,11 +14,13 @@ from agent.models import Conversation
 from agent.sources.manage import add_source
 from agent.sources.reading import open_gateway
 from agent.turns.supervisor import supervisor
-from mango.access.middleware import TurnContext
+from mango.access import policy as library
+from mango.access.middleware import Middleware, TurnContext
 from mango.access.policy import Policy
 from mango.core.clock import Clock
 from mango.core.errors import AccessDenied
 from mango.llm import ToolCall
+from tests.memory_admin.console.shop import example
 from tests.support.cast import api_client, grant
 from tests.support.scripted_model import call, run_mql, say
 
@@ -199,3 +201,30 @@ def test_a_spent_budget_stays_spent_when_the_conversation_is_deleted(store, mode
 
     assert (refused.status_code, refused.json()["error"]["code"]) == (429, "budget_spent")
     assert int(refused["Retry-After"]) > 0
+
+
+def test_a_spent_budget_leaves_the_answers_that_cost_nothing(store, model, owner):
+    grant(owner, store)
+    set_budget(owner.groups.get(), 0)
+    example(store, "How many orders are there?", status="verified")
+
+    turn = post(api_client(owner), "ask", question="How many orders are there?").json()
+
+    assert (turn["answered_by"], model.requests) == ("verified", [])
+
+
+class NothingButPeople(Middleware):
+    def before_turn(self, ctx):
+        return Policy([library.Grant("people")])
+
+
+def test_suggestions_obey_a_middleware_that_narrows_access(store, owner, settings):
+    grant(owner, store)
+    example(store, "How many orders are there?", status="verified")
+
+    def suggested():
+        return api_client(owner).get(f"/api/v1/sources/{store.name}/suggestions").json()["results"]
+
+    assert suggested() == ["How many orders are there?"]
+    settings.MANGO_MIDDLEWARE = [f"{__name__}.NothingButPeople"]
+    assert suggested() == []

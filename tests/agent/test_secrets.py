@@ -1,8 +1,8 @@
 import pytest
 
 from agent.models import HiddenField, StoredProfile
-from agent.sources.hiding import looks_secret
 from agent.sources.manage import refresh_source
+from mango.schema.credentials import is_credential_name, looks_secret
 from tests.support.scripted_model import call, run_mql
 
 STAFF = {"operation": "find", "collection": "staff"}
@@ -26,6 +26,7 @@ def test_secrets_are_told_by_how_their_names_end():
 
     assert [name for name in secrets.split() if not looks_secret(name)] == []
     assert [name for name in ordinary.split() if looks_secret(name)] == []
+    assert all(is_credential_name(f"login.{name}") for name in secrets.split())
 
 
 def test_a_secret_is_hidden_from_superusers_until_it_is_shown_again(root, source):
@@ -110,3 +111,17 @@ def test_an_own_query_cannot_read_one_from_an_error(owner, rare_secret):
 
     assert reply.status_code == 400
     assert b"canary-key" not in reply.content
+
+
+@pytest.mark.parametrize("shown", [{"$objectToArray": "$$ROOT"}, "$login"])
+def test_a_secret_is_noticed_in_a_result_of_another_shape(owner, database, source, shown):
+    database.devices.insert_many({"_id": n, "login": {"name": "meter"}} for n in range(5000))
+    refresh_source(source)
+    database.devices.update_one({"_id": 2500}, {"$set": {"login.api_key": "canary-key"}})
+    pipeline = [{"$match": {"_id": 2500}}, {"$project": {"shown": shown}}]
+
+    reply = owner.post(
+        "query", {"operation": "aggregate", "collection": "devices", "pipeline": pipeline}
+    )
+
+    assert b"meter" in reply.content and b"canary-key" not in reply.content

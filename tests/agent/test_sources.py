@@ -76,6 +76,16 @@ def test_the_environments_uri_is_a_source_named_after_its_database(site, databas
     assert moved == first and moved.reveal_uri().endswith("moved")
 
 
+def test_the_environments_uri_does_not_inherit_the_demos_grants(site, database, database_uri):
+    demo = Source.objects.create(name=database.name, is_local=True)
+
+    with pytest.raises(MangoError, match=f"mango source remove {database.name}"):
+        ensure_source_from_uri(database_uri)
+
+    demo.refresh_from_db()
+    assert demo.is_local and not demo.encrypted_uri
+
+
 def test_a_changed_secret_key_is_explained(owner, settings):
     old, settings.SECRET_KEY = settings.SECRET_KEY, "another"
     assert refusal(owner.get("sources/shop/schema")) == (503, "source_misconfigured")

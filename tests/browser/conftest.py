@@ -1,14 +1,25 @@
 """One real server for all the browser tests of a process, since starting one takes seconds."""
 
+import re
 import uuid
 from dataclasses import dataclass, field
 
 import pytest
+import pytest_asyncio
+import yaml
 
 from tests.browser import shop
 from tests.browser.chat_page import ChatPage
 from tests.support.installation import Installation, Server
 from tests.support.scripted_model import ScriptedModel
+
+# In one process, since each start of the command takes seconds.
+ADD_PEOPLE = """
+from django.core.management import call_command
+call_command("access", "apply", %(file)r)
+for name in %(names)r:
+    call_command("login-link", name)
+"""
 
 
 @dataclass
@@ -17,14 +28,24 @@ class Site:
     server: Server
     model: ScriptedModel
     database: object
+    links: dict
     cookies: dict = field(default_factory=dict)
 
     async def sign_in(self, page, name):
         if name not in self.cookies:
-            link = self.installation.run("login-link", name).stdout.split()[-1]
-            await page.request.get(link)
+            await page.request.get(self.links[name])
             self.cookies[name] = await page.context.cookies()
         await page.context.add_cookies(self.cookies[name])
+
+
+def add_people(installation, database):
+    """Gives each person's sign-in link."""
+    text = shop.ACCESS % {"source": database.name}
+    file = installation.home / "access.yaml"
+    file.write_text(text)
+    names = list(yaml.safe_load(text)["users"])
+    done = installation.run("shell", "-c", ADD_PEOPLE % {"file": str(file), "names": names})
+    return dict(zip(names, re.findall(r"http\S+", done.stdout), strict=True))
 
 
 @pytest.fixture(scope="session")
@@ -37,10 +58,7 @@ def site(chromium, install, mongod_uri, mongo_client):
         )
         try:
             server = installation.serve()
-            access = installation.home / "access.yaml"
-            access.write_text(shop.ACCESS % {"source": database.name})
-            installation.run("access", "apply", access)
-            yield Site(installation, server, model, database)
+            yield Site(installation, server, model, database, add_people(installation, database))
         finally:
             installation.close()
     mongo_client.drop_database(database)
@@ -67,6 +85,6 @@ def open_chat(site, model, new_page):
     return open_chat
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def chat(open_chat):
     return await open_chat()

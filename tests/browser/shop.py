@@ -36,9 +36,12 @@ def order(number):
 def fill(database):
     """120 orders: 60 in the North, 40 in the South and 20 in the West."""
     database.orders.insert_many(map(order, range(120)))
-    database.payments.insert_many({"amount": Decimal128(text)} for text in ("0.10", "0.20"))
     database.remarks.insert_many([{"_id": 1, MARKUP: MARKUP}, {"_id": 2, MARKUP: "=1+1"}])
     database.sales.insert_one({"_id": 1, "at": datetime(2026, 2, 1, 3, tzinfo=UTC), "sum": 1234.5})
+    database.payments.insert_many(
+        {"kind": kind, "amount": Decimal128(text)}
+        for kind, text in (("card", "0.10"), ("card", "0.20"), ("cash", "1.05"))
+    )
     database.oddities.insert_many(
         [
             {"_id": Int64(2**53 + 1), "v": float("nan"), "size.cm": 10, "size": {"cm": 99}},

@@ -3,11 +3,12 @@
 import csv
 import io
 import json
-import zipfile
+import re
 
+from openpyxl import load_workbook
 from playwright.async_api import expect
 
-from tests.browser.shop import BY_REGION, BY_REGION_ROWS, MARKUP, MONTH, count, find, grouped
+from tests.browser.shop import BY_REGION, BY_REGION_ROWS, MARKUP, MONTH, find, grouped
 from tests.support.scripted_model import call
 
 
@@ -15,7 +16,21 @@ def columns(table):
     return {header: list(cells) for header, *cells in zip(*table, strict=True)}
 
 
-async def test_odd_values_are_shown_exactly(chat):
+def over_refunds(stage):
+    pipeline = [{"$match": {"total": {"$lt": 0}}}, stage]
+    return {"operation": "aggregate", "collection": "orders", "pipeline": pipeline}
+
+
+async def download(chat, label):
+    await chat.last.get_by_text("Download", exact=True).click()
+    return await chat.download(chat.last.get_by_role("button", name=label))
+
+
+async def csv_rows(chat):
+    return list(csv.DictReader(io.StringIO((await download(chat, "CSV")).decode("utf-8-sig"))))
+
+
+async def test_odd_values_are_shown_and_exported_exactly(chat):
     await chat.ask("List the oddities", find("oddities", sort={"_id": -1}))
     assert columns(await chat.table()) == {
         "ID": ["9007199254740993", "9007199254740992", "4", "3"],
@@ -38,13 +53,36 @@ async def test_odd_values_are_shown_exactly(chat):
     assert shown["ID"] == ["3", "4", "9007199254740992", "9007199254740993"]
     assert shown["V2"][1] == "0.3333333333333333"
 
+    first, second, *_ = await csv_rows(chat)
+    assert (first["_id"], second["_id"]) == ("9007199254740993", "9007199254740992")
+    assert (first["v"], second["v"]) == ("NaN", "Infinity")
+    assert [value for heading, value in first.items() if "cm" in heading] == ["10", "99"]
+
+
+async def test_decimals_stay_exact_in_the_table_the_chart_and_the_file(chat):
+    await chat.ask("By kind?", grouped("$kind", "payments", total={"$sum": "$amount"}))
+    assert columns(await chat.table())["Total"] == ["0.30", "1.05"]
+    assert await chat.chart() == ["bar", {"Total": [0.3, 1.05]}]
+    assert [row["total"] for row in await csv_rows(chat)] == ["0.30", "1.05"]
+
+
+async def test_a_figure_with_no_query_behind_it_is_marked(chat, model):
+    model.always("June came to 18,400.")
+    await chat.send("And June?")
+    await chat.ends()
+    await expect(chat.last.locator("mark")).to_have_text("18,400")
+    await expect(chat.last).to_contain_text("No query was run")
+
 
 async def test_single_values_are_large_and_nothing_is_not_zero(chat):
     figure = chat.last.locator(".figures dd")
     await chat.ask("Payments?", grouped(None, "payments", total={"$sum": "$amount"}))
-    await expect(figure).to_have_text("0.30")
-    await chat.ask("In the East?", count(total={"$lt": 0}))
+    await expect(figure).to_have_text("1.35")
+    await chat.ask("How many refunds?", over_refunds({"$count": "n"}))
     await expect(figure).to_have_text("0")
+    average = {"$group": {"_id": None, "average": {"$avg": "$total"}}}
+    await chat.ask("Their average?", over_refunds(average))
+    await expect(chat.last.locator(".result")).to_contain_text(re.compile("No data|Nothing match"))
     await chat.ask("List them", find("orders", filter={"total": {"$lt": 0}}))
     await expect(chat.last).to_contain_text("Nothing matches")
 
@@ -54,6 +92,10 @@ async def test_numbers_and_dates_follow_the_persons_locale_and_time_zone(open_ch
     await chat.ask("List the sales", find("sales"))
     assert (await chat.table())[1] == ["1", "31.01.2026, 20:00", "1.234,5"]
     await expect(chat.last).to_contain_text("Time zone: America/Denver")
+    month = {"$dateToString": {"date": "$at", "format": "%Y-%m"}}
+    await chat.ask("By month?", grouped(month, "sales", total={"$sum": "$sum"}))
+    assert (await chat.table())[1] == ["2026-01", "1.234,5"]
+    await expect(chat.last.locator(".result")).to_contain_text("America/Denver")
 
 
 async def test_a_long_nested_result_is_flattened_paged_sorted_and_said_to_be_cut(chat):
@@ -94,15 +136,11 @@ async def test_another_chart_is_asked_for_in_words(chat, model):
 
 
 async def test_downloads_hold_every_row(chat):
-    async def download(label):
-        await chat.last.get_by_text("Download", exact=True).click()
-        return await chat.download(chat.last.get_by_role("button", name=label))
-
     await chat.ask("List the orders", find("orders", sort={"_id": 1}))
-    rows = list(csv.DictReader(io.StringIO((await download("CSV")).decode("utf-8-sig"))))
+    rows = await csv_rows(chat)
     assert (len(rows), rows[-1]["total"]) == (120, "1190.50")
-    assert len(json.loads(await download("JSON"))) == 120
-    assert "xl/workbook.xml" in zipfile.ZipFile(io.BytesIO(await download("Excel"))).namelist()
+    assert len(json.loads(await download(chat, "JSON"))) == 120
+    assert load_workbook(io.BytesIO(await download(chat, "Excel")))["Result"].max_row == 121
 
 
 async def test_markup_stays_text_and_nothing_is_fetched_for_it(chat, site):

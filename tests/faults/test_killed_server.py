@@ -7,12 +7,12 @@ import pytest
 from tests.faults.people import events_of, eventually, until
 from tests.support.scripted_model import Gate, run_mql, say
 
-NOTES = 6000
+NOTES = 4000
 
 
 def notes_in(site):
     reply = site.asker.get("memory/export", source=site.source)
-    return sum(entry["type"] == "text" for entry in reply.json()["entries"])
+    return sum(entry.get("text", "").startswith("Shelf") for entry in reply.json()["entries"])
 
 
 def kill(site):

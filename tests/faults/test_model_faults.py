@@ -20,7 +20,7 @@ def call_piece(index, **function):
 
 
 def endless_text():
-    return itertools.repeat(chunk(content="and so on, "))
+    return itertools.repeat(chunk(content="and so on, " * 20))
 
 
 def endless_thought():

@@ -133,6 +133,13 @@ def test_a_note_is_edited_retired_and_brought_back(ana, curator, model):
     assert "Net of tax." in prompt(ana, model, "What are the takings?")
 
 
+def test_a_tie_to_a_misspelt_collection_is_pointed_out(curator):
+    tied = note("In cents.", collection="Orders", field="total")
+    refused = curator.post("memory/notes", {"text": "In cents.", "collection": "Orders"})
+    assert refused.status_code == 400 and "'orders'" in refused.text
+    assert "Did you mean 'orders'" in load(curator, tied).json()["warnings"][0]
+
+
 def test_a_description_reaches_the_next_prompt(ana, curator, source, model):
     curation.describe(curator.id, source, "orders", "total", description="Paid, with tax")
     assert "Paid, with tax" in prompt(ana, model, "What is the total of orders?")

@@ -8,6 +8,7 @@ import os
 import shutil
 
 import pytest
+import pytest_asyncio
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = [
@@ -29,6 +30,13 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_modifyitems(items):
+    """One Chromium serves the whole run, so its tests must run in the loop that started it."""
+    for item in items:
+        if "browser" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.asyncio(loop_scope="session"), append=False)
+
+
 @pytest.fixture(scope="session")
 def chromium(pytestconfig):
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
@@ -38,7 +46,7 @@ def chromium(pytestconfig):
     return program
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def browser(chromium):
     from playwright.async_api import async_playwright, expect
 
@@ -52,7 +60,7 @@ async def browser(chromium):
         await browser.close()
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def new_page(browser):
     """Opens a page with cookies of its own. A script error or a CSP violation fails the test."""
     faults = []
@@ -69,9 +77,11 @@ async def new_page(browser):
         return page
 
     yield new_page
+    for context in browser.contexts:
+        await context.close()
     assert faults == []
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def page(new_page):
     return await new_page()

@@ -26,6 +26,7 @@ from mango.schema.model import CollectionProfile
 MAX_TOKENS = 60
 MAX_READINGS = 500
 MAX_UNNAMED_COLLECTIONS = 40
+MAX_COLLECTIONS_TOLD = 15
 
 _YES_OR_NO = word_set("is are was were do does did has have had")
 _NO_SHAPE = (
@@ -65,7 +66,7 @@ async def read_question(question: str, gateway: Gateway) -> InstantPlan | Declin
         return Declined(f"it can be read in more than one way: “{first}”, or “{second}”.")
     # A collection that has all the words but would need a guess is a rival too.
     if not queries or any(attempt.reason and not attempt.queries for attempt in attempts):
-        return Declined(_why_not(attempts))
+        return Declined(_why_not(attempts, profiles, named=named))
     return InstantPlan(
         way="reader",
         tool_args={**queries[0], "question": readings[0]},
@@ -83,11 +84,18 @@ async def collections_for(question: str, gateway: Gateway) -> tuple[list[Collect
         for info in await schema.collections(recent=True)
     ]
     named = [p for p in listed if any(f" {' '.join(name)} " in said for name in names_of(p))]
+    # Beside `orders`, `purchase_orders` has to be called by its whole name.
+    whole = {_words_of(p) for p in named if f" {' '.join(_words_of(p))} " in said}
+    named = [p for p in named if _words_of(p) in whole or _words_of(p)[-1:] not in whole]
     if named or len(listed) <= MAX_UNNAMED_COLLECTIONS:
         found = [await schema.find(profile.name) for profile in named or listed]
     else:
         found = list(known.values()) if len(known) >= len(listed) else []
     return [profile for profile in found if profile and not profile.error], bool(named)
+
+
+def _words_of(profile: CollectionProfile) -> tuple[str, ...]:
+    return tuple(map(word_key, split_identifier(profile.name)))
 
 
 def _attempt(tagger: Tagger, profile: CollectionProfile, clock: Clock) -> _Attempt:
@@ -109,11 +117,20 @@ def _attempt(tagger: Tagger, profile: CollectionProfile, clock: Clock) -> _Attem
     return attempt
 
 
-def _why_not(attempts: Sequence[_Attempt]) -> str:
+def _why_not(
+    attempts: Sequence[_Attempt], profiles: Sequence[CollectionProfile], *, named: bool
+) -> str:
     if not attempts:
         return "it names no collection that I can read."
     best = min(attempts, key=lambda attempt: (len(attempt.unknown), not attempt.reason))
+    names = [as_text(profile.name) for profile in profiles]
+    known = ""
+    if not named and 1 < len(names) <= MAX_COLLECTIONS_TOLD:
+        known = f" The collections are: {', '.join(names)}."
     if not best.unknown:
-        return as_text(best.reason) or _NO_SHAPE
+        return as_text(best.reason) or _NO_SHAPE + known
+    nouns = {name for profile in profiles for name in names_of(profile)}
+    if named and len(names) > 1 and any((word_key(word),) in nouns for word in best.unknown):
+        return f"it is about {' and '.join(names[:4])}, and I read one collection at a time."
     quoted = [f"“{as_text(word[:40])}”" for word in dict.fromkeys(best.unknown)][:4]
-    return f"I don't know what {' or '.join(quoted)} means here."
+    return f"I don't know what {' or '.join(quoted)} means here.{known}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from mango.core.words import split_identifier, stem
 from mango.instant.wording import phrase_table
-from mango.schema.formats import is_credential_name
+from mango.schema.credentials import is_credential_name
 from mango.schema.memo import ProfileMemo
 from mango.schema.model import CollectionProfile, FieldProfile
 
@@ -52,6 +52,9 @@ _SHORT_FOR = {
 }
 _GLUE = {"at", "on", "is", "has", "of", "in"}
 _OPTIONAL = {"total", "code", "level", "label"}
+# Alone, these mean the document's own figure, and never a part such as `tax_amount`.
+_VAGUE = frozenset(map(stem, ("amount", "total", "value", "count", "number", "cost", "price")))
+_WHOLE = frozenset(map(stem, ("unit", "total", "grand", "list", "current")))
 _WHEN = frozenset(map(stem, ("date", "time", "timestamp")))
 _TRUTHS = {"true": True, "yes": True, "y": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "n": False, "0": False}
@@ -95,6 +98,14 @@ class Field:
     def may_be_absent(self) -> bool:
         return self.profile.frequency < 1 or "null" in self.profile.types
 
+    @property
+    def is_a_year(self) -> bool:
+        return self.letter == "N" and "year" in self.core and not self.arrays
+
+    @property
+    def is_a_name(self) -> bool:
+        return self.letter == "T" and self.core[-1:] in ((root("name"),), (root("title"),))
+
     def spellings(self, truth: bool) -> list[Any]:
         """How a flag is stored, where "Y", 1 and true are mixed."""
         stored = [v for v, _ in self.profile.values if _TRUTHS.get(str(v).lower()) is truth]
@@ -104,7 +115,7 @@ class Field:
         return [truth, *others]
 
     def distance(self, said: Sequence[str]) -> int | None:
-        """How many words of its name are left unsaid. None if these words do not name it."""
+        """0 if these words are its whole name, 1 if a part of it, and else None."""
         synonyms = ([root(w) for w in split_identifier(text)] for text in self.profile.synonyms)
         if list(said) in synonyms:
             return 0
@@ -113,7 +124,11 @@ class Field:
         unsaid = {*self.core} - {*said}
         if unsaid and (self.letter in "BR" or self.core[-1] in unsaid):
             return None
-        return len(unsaid) + (bool(self.parents) and self.parents.isdisjoint(said))
+        buried = bool(self.parents) and self.parents.isdisjoint(said)
+        is_a_part = unsaid - _WHOLE or (buried and self.core[-1] != root("price"))
+        if is_a_part and self.letter == "N" and _VAGUE.issuperset(said):
+            return None
+        return int(bool(unsaid) or buried)
 
 
 _fields: ProfileMemo[list[Field]] = ProfileMemo()
@@ -152,6 +167,9 @@ def _field(found: FieldProfile, collection: CollectionProfile) -> Field | None:
         unit = root_unit(above[-1])
     if len(own) > 1 and own[-1] in _OPTIONAL:
         extra.append(own.pop())
+    if letter == "N" and own in (["amount"], ["value"]) and above and not arrays:
+        # `fare.amount` is the fare.
+        own, extra = above[-1:], [*extra, *own]
     core = [root(word) for word in own]
     context = {root(word) for word in (*above, *extra)}
     if letter == "D":
@@ -165,13 +183,21 @@ def root_unit(word: str) -> str | None:
     return UNITS.get(word) or UNITS.get(word.removesuffix("s"))
 
 
+def _is_a_flag(found: FieldProfile) -> bool:
+    """Stored as "Y" and "N", or as 1 and 0 under a name such as `is_active`."""
+    stored = {str(value).lower() for value, _ in found.values}
+    asks = split_identifier(found.segments[-1])[:1] in (["is"], ["has"])
+    spelt = len(stored) > 1 and stored.isdisjoint("01")
+    return found.values_complete and bool(stored) and stored <= _TRUTHS.keys() and (asks or spelt)
+
+
 def _letter(found: FieldProfile) -> str | None:
     types = found.scalar_types
     if "object" in found.element_types:
         return "A"
     if not types or found.format in ("vector", "geojson", "long_text"):
         return None
-    if "bool" in types:
+    if "bool" in types or _is_a_flag(found):
         return "B" if all(str(v).lower() in _TRUTHS for v, _ in found.values) else None
     if "date" in types or found.format in _DATE_FORMATS:
         return "D"

@@ -3,35 +3,57 @@
 Conditions, order and grouping are taken out first. What remains must be one of a few shapes.
 """
 
+import re
 from collections.abc import Sequence
 
-from mango.core.words import split_identifier
 from mango.instant.reader.conditions import check_units, own_date, read_conditions
-from mango.instant.reader.fields import CURRENCIES, Field, fields_of
+from mango.instant.reader.doubts import check_reading
+from mango.instant.reader.fields import Field, fields_of, root
 from mango.instant.reader.phrase import Match, Phrase
-from mango.instant.reader.reading import Group, Measure, Reading, Unreadable
+from mango.instant.reader.reading import Condition, Group, Measure, Reading, Unreadable
 from mango.instant.reader.tags import Tag
 from mango.instant.tokens import word_key
-from mango.instant.wording import COMPARISONS, word_set
+from mango.instant.wording import COMPARISONS, KINDS, word_set
 from mango.schema.model import CollectionProfile
 
 FIELD = "[NDBTRA]"
 
+_MEASURES = r"C?(?:#C?)?(?:[amr]+C?[ND]U?C?)+(?:#C?)?(?<!^Cm[ND])(?<!^Cr[ND])"
 _ADDITIVE = word_set("revenue sales turnover income spend spending")
-_SAME_SHARE = 0.02
+_STATISTICS = frozenset(map(root, ("minimum", "maximum", "average")))
+_AGES = frozenset(map(root, ("age", "birth", "born", "dob")))
 
 
 def read(tags: Sequence[Tag], profile: CollectionProfile) -> Reading:
     """Raises `Unreadable` unless every tag has a part in the reading."""
     phrase, reading = Phrase(tags), Reading(profile)
     phrase.drop(r"(?<=C)C|[,.]+$|^[,.]+")
+    _quantifiers(phrase, reading)
+    # "Airlines without late flights" are not the airlines of the flights that were not late.
+    denies_a_group = phrase.has(r"^[^C]*T[^C]*!.*C")
+    has_one = phrase.has(r"Cq?h")
     dated = read_conditions(phrase, reading)
     _order(phrase, reading)
     _groups(phrase, reading, dated)
     _shown(phrase, reading)
     _shape(phrase, reading)
-    _check_fields(reading)
+    if denies_a_group and reading.distinct:
+        raise Unreadable("I can't tell how much of it the “not” applies to.")
+    # "The fees of visits with a scan" may be the scans' fees, or all of those visits' fees.
+    measured = {path for m in reading.measures if m.field for path in m.field.arrays}
+    if has_one and any(measured & {*c.field.arrays} for c in reading.conditions):
+        raise Unreadable("I can't tell whether to take every entry, or only those that match.")
+    check_reading(reading)
     return reading
+
+
+def _quantifiers(phrase: Phrase, reading: Reading) -> None:
+    """Drops "only" and "all" where they are idle. In "all of it is late" they are not."""
+    if phrase.has(r"[ChA].*\*e?[!VABc]|[Ch].*\*e?Nc"):
+        raise Unreadable
+    phrase.drop(r"\*e?|F$")
+    reading.only_shown = phrase.has("j")
+    phrase.drop(r"(?:^|(?<=[l,.]))j|(?<=[NDTR])j(?=[,.]|$)")
 
 
 def _order(phrase: Phrase, reading: Reading) -> None:
@@ -85,12 +107,17 @@ def _shape(phrase: Phrase, reading: Reading) -> None:
     # "Orders with a coupon" is a condition that this grammar lacks, not a column to show.
     if phrase.has(rf"h{FIELD}(?![mr])") or phrase.has(r"C_*g"):
         raise Unreadable
+    # "How many have the highest rating" is not a count and a maximum,
+    # nor is "the highest average" two figures.
+    if phrase.has(r"[amr][amr]|#[^&,]*[amr][^#]*$|[amr]C?[ND][^&,]*#"):
+        raise Unreadable
+    picks = _picks_a_document(phrase)
     phrase.drop(r"[_,.&lqhe]")
     if match := phrase.whole(r"#CC?|C#|aC#"):
         reading.measures = [Measure("$sum")]
-    elif match := phrase.whole(r"C?#dC?TC?"):
+    elif (match := phrase.whole(r"C?#d?C?TC?")) and (match.one("d") or _are_kinds(match)):
         reading.measures, reading.distinct = [Measure("$sum")], match.fields()[0]
-    elif match := phrase.whole(r"C?(?:#C?)?(?:[amr]+C?[ND]U?C?)+(?:#C?)?(?<!^Cm[ND])(?<!^Cr[ND])"):
+    elif not picks and (match := phrase.whole(_MEASURES)):
         _measures(match, reading)
     elif (match := phrase.whole(r"C?NU?C?")) and word_key(match.all("N")[0].text) in _ADDITIVE:
         _measures(Match([Tag("a", "", "$sum"), *match]), reading)
@@ -106,17 +133,28 @@ def _shape(phrase: Phrase, reading: Reading) -> None:
     elif match := phrase.whole(r"C?T(?:c#?nC|aNcnU?)"):
         _ranked_groups(match, reading)
         reading.having = {COMPARISONS[match.all("c")[0].value]: match.all("n")[0].value}
+    elif match := phrase.whole(r"(?:t?n)?kC?TC?|C?Tk"):
+        _commonest(match, reading)
     elif match := phrase.whole(r"(?:tn?|n)?C?T(?:m|(?<=t..)y|(?<=t...)y)(?:#?C|aC?NU?C?)"):
         _ranked_groups(match, reading)
         _rank(match, reading, None, match.all("T")[0])
     elif (match := phrase.whole(r"dC?[TN]C?|CdT")) or (
-        (match := phrase.whole(r"CT|TC")) and not of_each and _repeats(match)
+        (match := phrase.whole(r"CT|TC?")) and not of_each and _repeats(match)
     ):
         reading.distinct = match.fields()[0]
     else:
         _listing(phrase, reading)
     if reading.measures and not reading.groups and reading.shown:
         raise Unreadable
+
+
+def _picks_a_document(phrase: Phrase) -> bool:
+    """ "The cheapest product" and "the highest rated books" are not "the lowest price"."""
+    found = re.search(r"[mr][ND]_*C", phrase.letters)
+    if found is None:
+        return False
+    rank, by, *_, subject = phrase.tags[found.start() : found.end()]
+    return rank.text == by.text or by.text.lower().endswith("ed") or not subject.plural
 
 
 def _is_coded(field: Field) -> bool:
@@ -129,6 +167,18 @@ def _repeats(match: Match) -> bool:
     return tag.plural and any(count > 1 for _, count in tag.field.profile.values)
 
 
+def _are_kinds(match: Match) -> bool:
+    """ "How many countries" counts each once. "How many errors" may not."""
+    return _repeats(match) and word_key(match.all("T")[0].text.split()[-1]) in KINDS - {"name"}
+
+
+def _commonest(match: Match, reading: Reading) -> None:
+    subject, number = match.all("T")[0], match.one("n")
+    reading.groups, reading.measures = [Group(match.fields()[0])], [Measure("$sum")]
+    reading.order.insert(0, (None, match.direction("k") or -1))
+    reading.limit = _limit(number) if number else None if subject.plural else 1
+
+
 def _measures(match: Match, reading: Reading) -> None:
     operators: list[Tag] = []
     for at, tag in enumerate(match):
@@ -139,6 +189,13 @@ def _measures(match: Match, reading: Reading) -> None:
         elif tag.field:
             units = Match(other for other in match[at + 1 : at + 2] if other.letter == "U")
             check_units(units, tag.field)
+            # In "lowest and mean temperature", "mean" is no more a name than "lowest" is.
+            if len(operators) > 1 and _STATISTICS & {*tag.field.core}:
+                raise Unreadable
+            # "Average revenue per month" is one figure, made of each month's total.
+            averaged = any(operator.value == "$avg" for operator in operators)
+            if averaged and reading.groups and word_key(tag.text) in _ADDITIVE:
+                raise Unreadable
             for operator in operators:
                 is_date = tag.letter == "D"
                 impure = is_date and tag.field.profile.scalar_types != {"date"}
@@ -154,8 +211,17 @@ def _ranked_groups(match: Match, reading: Reading) -> None:
     if total := match.one("a"):
         check_units(match, match.fields("N")[0])
         reading.measures = [Measure(total.value, match.fields("N")[0])]
-    else:
+    elif match.one("#c") or _says_how_many(match):
         reading.measures = [Measure("$sum")]
+    else:
+        raise Unreadable("I can't tell whether to count them or to add something up.")
+
+
+def _says_how_many(match: Match) -> bool:
+    """ "The most sales" does. "The highest sales" and "by sales" may be about money."""
+    if rank := match.one("m"):
+        return rank.text.lower() in ("most", "fewest", "least")
+    return word_key(match.all("C")[-1].text) not in _ADDITIVE
 
 
 def _rank(match: Match, reading: Reading, by: Field | None, subject: Tag) -> None:
@@ -176,61 +242,36 @@ def _limit(number: Tag) -> int:
     return number.value
 
 
+def _identifies(condition: Condition) -> bool:
+    field = condition.field
+    is_own = not field.arrays and not field.parents and not condition.negated
+    names = field.profile.unique or field.is_a_name or field.path == "_id"
+    return is_own and names and isinstance(condition.test, list)
+
+
 def _listing(phrase: Phrase, reading: Reading) -> None:
     columns = rf"(?:{FIELD}U?)*?"
-    ranks = r"(?:tn?|n)?(?:C[mr][ND]U?|[mr]n?[ND]C|rn?C)|tn?Cy[ND]U?|Cn[mr][ND]"
+    ranks = r"(?:tn?|n)?(?:C[mr][ND]U?|[mr]n?[ND]C|rn?C)|mNnC|tn?Cy[ND]U?|Cn[mr][ND]"
     for size in range(len(phrase.tags)):
         first, rest = Phrase(phrase.tags[:size]), Phrase(phrase.tags[size:])
         if (shown := first.whole(columns)) is not None and (match := rest.whole(ranks)):
             by = next(iter(match.fields()), None) or own_date(reading)
             if match.one("r") and by.letter != "D":
                 raise Unreadable
+            ages = (f for f in fields_of(reading.profile) if _AGES & {*f.core})
+            if "oldest" in (tag.text.lower() for tag in match) and (age := next(ages, None)):
+                raise Unreadable(f"“oldest” may go by {age.label} or by {by.label}.")
             check_units(match, by)
             reading.shown = [*shown.fields(), *reading.shown]
             _rank(match, reading, by, match.all("C")[0])
             return
-    plain = phrase.whole(rf"(?:f?n)?(?:C{FIELD}*|{FIELD}+(?:f?n)?C)")
+    identified = any(map(_identifies, reading.conditions))
+    plain = phrase.whole(rf"(?:f?n)?(?:C{FIELD}*|{FIELD}+(?:f?n)?C{'?' * identified})")
     if plain is None or (plain.one("f") and not reading.order):
         raise Unreadable
     fields = plain.all("NDBTRA")
-    identified = any(c.field.profile.unique or c.field.core == ("nam",) for c in reading.conditions)
     # "The total for last month" is not a list of totals, and "orders delivered" not one of dates.
     if fields and not identified and len(fields) == 1 and not fields[0].plural:
         raise Unreadable
     reading.shown = [*plain.fields(), *reading.shown]
     reading.limit = _limit(number) if (number := plain.one("n")) else None
-
-
-def _check_fields(reading: Reading) -> None:
-    used = [condition.field for condition in reading.conditions]
-    used += [group.field for group in reading.groups]
-    measured = [measure.field for measure in reading.measures if measure.field]
-    for field in (
-        *used,
-        *measured,
-        *filter(None, [reading.distinct, *(by for by, _ in reading.order)]),
-    ):
-        if twin := _twin(field, reading.profile):
-            raise Unreadable(
-                f"some documents have {twin.label} in place of {field.label}, "
-                "and I can't tell how the two compare."
-            )
-    for currency in fields_of(reading.profile):
-        mixed = len(currency.profile.values) > 1 and currency not in used and currency.letter == "T"
-        if mixed and currency.profile.segments[-1].lower() in ("currency", "ccy"):
-            for field in measured:
-                if field.unit not in CURRENCIES and _MONEY & set(split_identifier(field.path)):
-                    raise Unreadable(f"{field.label} is in several currencies.")
-
-
-_MONEY = word_set("amount price total cost fee salary revenue value balance subtotal")
-
-
-def _twin(field: Field, profile: CollectionProfile) -> Field | None:
-    """A field that just those documents have which lack this one, as after a change of schema."""
-    share = field.profile.frequency
-    if field.arrays or share > 1 - _SAME_SHARE:
-        return None
-    others = (f for f in fields_of(profile) if f is not field and f.letter == field.letter)
-    rest = (f for f in others if abs(f.profile.frequency + share - 1) <= _SAME_SHARE / 4)
-    return next((f for f in rest if not f.arrays), None)

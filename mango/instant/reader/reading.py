@@ -7,8 +7,8 @@ from typing import Any
 from mango.core.clock import Clock
 from mango.core.query import Document, Pipeline
 from mango.core.words import split_identifier
-from mango.instant.reader.fields import Field
-from mango.schema.formats import is_credential_name
+from mango.instant.reader.fields import Field, fields_of
+from mango.schema.credentials import is_credential_name
 from mango.schema.model import CollectionProfile
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -62,6 +62,12 @@ class Reading:
     having: Document | None = None
     distinct: Field | None = None
     limit: int | None = None
+    only_shown: bool = False
+
+    @property
+    def picks_groups(self) -> bool:
+        """Whether the answer is some of the groups, rather than a table of them all."""
+        return bool(self.groups and (self.limit or self.having))
 
     def to_args(self, clock: Clock) -> Document:
         call: Document = {"operation": "find", "collection": self.profile.name}
@@ -87,13 +93,20 @@ class Reading:
         if any(set(condition.field.arrays) & set(arrays) for condition in self.conditions):
             raise Unreadable
 
+    def _name(self) -> list[Field]:
+        """What tells the listed documents apart."""
+        texts = [f for f in fields_of(self.profile) if f.letter == "T" and not f.arrays]
+        names = [f for f in texts if f.is_a_name and not f.parents]
+        found = names or [f for f in texts if f.profile.unique]
+        return [] if self.only_shown or {*found} & {*self.shown} else found[:1]
+
     def _listing(self) -> Document:
         call: Document = {}
         secret = [
             f.path for f in self.profile.fields if f.addressable and is_credential_name(f.path)
         ]
         if self.shown:
-            paths = _outermost([shown.path for shown in self.shown])
+            paths = _outermost([shown.path for shown in (*self._name(), *self.shown)])
             call["projection"] = {"_id": 0, **dict.fromkeys(paths, 1)}
         elif secret:
             call["projection"] = dict.fromkeys(_outermost(secret), 0)
@@ -119,6 +132,10 @@ class Reading:
         stages.append(
             {"$group": {"_id": next(iter(keys.values())) if single else keys or None, **totals}}
         )
+        if self.picks_groups and single and self.groups[0].field.may_be_absent:
+            stages.append({"$match": {"_id": {"$ne": None}}})
+        if self.limit and (ranked := self.measures[0].field) and ranked.may_be_absent:
+            stages.append({"$match": {next(iter(totals)): {"$ne": None}}})
         if self.having:
             stages.append({"$match": {next(iter(totals)): self.having}})
         if keys:
@@ -213,6 +230,12 @@ def _filter(conditions: list[Condition], unwound: tuple[str, ...] = ()) -> Docum
             parts.append({path: _test(condition)})
     for array, tests in inside.items():
         (path, test), several = tests[0], len(tests) > 1
+        if len(dict(tests)) < len(tests):
+            # "A scan and a biopsy" cannot be one element.
+            if len(dict(tests)) > 1 or any(isinstance(each, dict) for _, each in tests):
+                raise Unreadable
+            parts += [{path: each} for _, each in tests]
+            continue
         if several or (isinstance(test, dict) and len(test) > 1):
             element = _all_of([{name[len(array) + 1 :]: each} for name, each in tests])
             path, test = array, {"$elemMatch": element}

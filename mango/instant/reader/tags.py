@@ -29,6 +29,8 @@ _GRAMMAR = phrase_table(
         "m+": "#min, #fewest",
         "r-": "#latest, last, recent",
         "r+": "earliest, oldest",
+        "k-": "#most common, #most frequent, commonest",
+        "k+": "#fewest common, #fewest frequent, rarest",
         "t-": "top",
         "t+": "bottom",
         "d": "#distinct",
@@ -47,6 +49,8 @@ _GRAMMAR = phrase_table(
         "l": "show, return, their, including",
         "q": "what, which, who",
         "h": "with, have, has, had, having, contain, containing",
+        "j": "only, just",
+        "*": "all, some",
         "e": "of",
         "F": "from",
         "K": "to",
@@ -59,8 +63,8 @@ _GRAMMAR = phrase_table(
         "vquarter": "quarterly",
         "vyear": "yearly",
         "": f"""{POLITE}, a, an, the, is, are, was, were, be, been, do, does, did, there, that, we,
-            our, in, at, on, for, during, across, among, all, whose, where, now, still, overall,
-            ever, so far, only, just, together, inclusive, both inclusive, both days inclusive,
+            our, in, at, on, for, during, across, among, whose, where, now, still, overall,
+            ever, so far, together, inclusive, both inclusive, both days inclusive,
             both months inclusive, exist, appear, occur, occurred, happened, recorded, located,
             based, belong to, belonging to, made, taken, used, use, hold, held, marked, marked as,
             classified as, labelled, labeled, named, called, collection, database, dataset, them""",
@@ -82,6 +86,8 @@ _IMPLYING = {
     ("costing",): ("", "price"),
 }
 _INSIDE_A_NAME = word_set("of in at on is has")
+_BEFORE_A_NOUN = word_set("a the with have has had whose where by their")
+_NOT_THE_REAL_ONES = word_set("old archive legacy tmp temp test backup draft staging")
 
 
 @dataclass(frozen=True)
@@ -139,6 +145,8 @@ class Tagger:
 
     def _longest(self, at: int) -> tuple[int, list[Option]]:
         english = self._english(at)
+        if self._is_the_verb_cost(at) and (prices := named_by([root("price")], self._fields)):
+            return 1, [(Tag(f.letter, self._tokens[at].text, None, f),) for f in prices]
         for size in range(min(MAX_VALUE_TOKENS, len(self._tokens) - at), 0, -1):
             options = [*self._named(at, at + size), *self._values(at, at + size)]
             if english and english[0] == size:
@@ -146,6 +154,12 @@ class Tagger:
             if options:
                 return size, options
         return 1, [(Tag("?", self._tokens[at].text),)]
+
+    def _is_the_verb_cost(self, at: int) -> bool:
+        """What a thing costs is its price, even where it has a `cost` too."""
+        before, word, after = ["", *(token.key for token in self._tokens), ""][at : at + 3]
+        compared = after in COMPARISONS or after in ("between", "the", "#most", "#fewest")
+        return word == "cost" and compared and before not in _BEFORE_A_NOUN
 
     def _text(self, first: int, end: int) -> str:
         return self._question[self._tokens[first].start : self._tokens[end - 1].end]
@@ -196,15 +210,20 @@ class Tagger:
             options.append((Tag("C", said, None, None, plural),))
         if not parts or not all(words(t.text) for t in run) or parts[-1] in _INSIDE_A_NAME:
             return options
-        if parts[0] not in _INSIDE_A_NAME:
+        if parts[0] not in _INSIDE_A_NAME or self._is_a_flags_name(parts):
             roots = [root(part) for part in parts if part not in _INSIDE_A_NAME]
             for field in named_by(roots, self._fields):
                 # A verb may name a date ("placed") or a flag, but says too little for the rest.
                 is_verb = len(parts) == 1 and parts[0].endswith(("ed", "ing"))
                 exact = parts[0] in split_identifier(field.path) or parts[0] in ("priced", "rated")
-                if exact or not is_verb or field.letter == "D":
+                # "The number of visits" is not the visit number.
+                counts = run[0].key == "#count" and field.core[-1:] == (root("number"),)
+                if not counts and (exact or not is_verb or field.letter == "D"):
                     options.append((Tag(field.letter, said, None, field, plural),))
         return options
+
+    def _is_a_flags_name(self, parts: list[str]) -> bool:
+        return any(f.letter == "B" and split_identifier(f.path) == parts for f in self._fields)
 
     def _values(self, first: int, end: int) -> list[Option]:
         run = self._tokens[first:end]
@@ -229,7 +248,8 @@ class Tagger:
 
 
 def names_of(profile: CollectionProfile) -> set[tuple[str, ...]]:
-    """`support_tickets` is also "tickets"."""
+    """`support_tickets` is also "tickets", but `deleted_users` is not "users"."""
     own = tuple(map(word_key, split_identifier(profile.name)))
     others = {tuple(map(word_key, split_identifier(text))) for text in profile.synonyms}
-    return {own, own[-1:], *others} - {()}
+    is_a_part = any(word.endswith("ed") or word in _NOT_THE_REAL_ONES for word in own[:-1])
+    return {own, () if is_a_part else own[-1:], *others} - {()}

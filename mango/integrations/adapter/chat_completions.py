@@ -106,6 +106,7 @@ class Reader:
         self._refused = self._refused or bool(delta.get("refusal"))
         for name in _REASONING_FIELDS:
             if isinstance(delta.get(name), str) and delta[name]:
+                self._draft.count_thought(delta[name])
                 self._kept[name] = self._kept.get(name, "") + delta[name]
         if details := delta.get("reasoning_details"):
             self._kept.setdefault("reasoning_details", []).extend(details)

@@ -15,6 +15,7 @@ Finish = Literal["complete", "cut", "refused"]
 
 # A model that repeats itself is never silent, so no time limit stops it soon enough.
 MAX_CHARACTERS = 200_000
+MAX_THOUGHT_CHARACTERS = 1_000_000
 MAX_CALLS = 50
 MAX_STREAM_BYTES = 32_000_000
 
@@ -36,7 +37,7 @@ class Draft:
         self.input_tokens = self.output_tokens = self.cached_tokens = 0
         self._on_text = on_text
         self._on_event = on_event
-        self._received = self._written = 0
+        self._received = self._written = self._thought = 0
         self._pieces: list[str] = []
         self._thinking = ThinkingFilter()
         self._kept: dict[str, Any] = {}
@@ -58,6 +59,11 @@ class Draft:
         if characters > MAX_CHARACTERS or calls > MAX_CALLS or self._received > MAX_STREAM_BYTES:
             sizes = f"{characters} characters and {calls} calls in {self._received} bytes"
             raise Failure("model_flood", sizes)
+
+    def count_thought(self, text: str) -> None:
+        self._thought += len(text)
+        if self._thought > MAX_THOUGHT_CHARACTERS:
+            raise Failure("model_flood", f"{self._thought} characters of reasoning")
 
     def write(self, text: str | None) -> None:
         self._show(self._thinking.feed(text or ""))

@@ -39,7 +39,7 @@ export function downloadMenu(turnId) {
   const note = h(
     "p.muted",
     {},
-    gettext("Every row, up to a million, read afresh from the database."),
+    gettext("Every row, up to a million, not only those shown."),
   );
   const items = h("div.menu-items", {}, FORMATS.map(choice), note);
   const menu = h("details.menu.downloads", {}, summary, items);

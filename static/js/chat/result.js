@@ -27,7 +27,7 @@ function body(result, name) {
   const columns = columnsOf(result);
   if (!columns.length)
     return h("p.no-rows", {}, gettext("The rows that match have no such field."));
-  if (fitsAsFigures(columns)) return figures(columns);
+  if (fitsAsFigures(columns)) return figures(columns, result.query);
   const planFor = (measure) => planChart(columns, result.query, result.chart, measure);
   const plan = planFor();
   const asked = result.chart && (result.chart.type ?? plan?.type ?? "any");
@@ -35,7 +35,7 @@ function body(result, name) {
   return [
     plan && chart(plan, planFor, result.chart?.title || name),
     undrawn && warning(gettext("These rows can't be drawn as the chart that was asked for.")),
-    new Table(columns, name).element,
+    new Table(columns, name, result.query).element,
   ];
 }
 

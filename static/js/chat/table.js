@@ -9,6 +9,7 @@ import { compare, read, write } from "./values.js";
 const PAGE_ROWS = 12;
 const LONG_TEXT = 120;
 const MAX_FIGURES = 4;
+const BY_THE_CALENDAR = /"\$(date[A-Z]|period|year|month|week|isoWeek|isoDay|dayOf|hour)\w*":/;
 
 /** What is too big for a cell opens over the page, so that the rows stay even. */
 function folded(summary, title, content) {
@@ -40,13 +41,13 @@ export class Table {
   #previous = iconButton("previous", gettext("Previous rows"), () => this.#turn(-1));
   #next = iconButton("next", gettext("Next rows"), () => this.#turn(1));
 
-  constructor(columns, name) {
+  constructor(columns, name, query) {
     this.#columns = columns;
     this.#order = (columns[0]?.cells ?? []).map((_, row) => row);
     const head = h("thead", {}, h("tr", {}, columns.map(this.#header, this)));
     const attributes = { tabindex: 0, role: "group", "aria-label": name };
     const scroller = h("div.table-scroll", attributes, h("table.table", {}, head, this.#body));
-    this.element = h("div.data", {}, scroller, this.#footer());
+    this.element = h("div.data", {}, scroller, this.#footer(query));
     this.#draw();
   }
 
@@ -57,7 +58,7 @@ export class Table {
     return header;
   }
 
-  #footer() {
+  #footer(query) {
     const rounded = this.#columns.some(({ cells }) => cells.some((cell) => cell.long));
     const digits = button(
       "text-button",
@@ -70,7 +71,7 @@ export class Table {
     );
     const pages = this.#order.length > PAGE_ROWS && [this.#previous, this.#next];
     const pager = h("span.pager", {}, this.#range, pages);
-    return h("div.table-foot", {}, zoneNote(this.#columns), rounded && digits, pager);
+    return h("div.table-foot", {}, zoneNote(this.#columns, query), rounded && digits, pager);
   }
 
   #sort(column, header) {
@@ -116,9 +117,14 @@ export class Table {
   }
 }
 
-function zoneNote(columns) {
-  if (!columns.some((column) => column.hasDates)) return null;
-  return h("span", {}, fill(gettext("Time zone: %(zone)s"), { zone: page.timeZone }));
+/** Named wherever it decides what is shown: in a date, or in the day or month a row falls in. */
+function zoneNote(columns, query) {
+  const written = JSON.stringify(query ?? {});
+  const own = /"timezone":"([^"$]+)"/.exec(written)?.[1];
+  const showsDates = columns.some((column) => column.hasDates);
+  if (!showsDates && !BY_THE_CALENDAR.test(written)) return null;
+  const zone = showsDates ? page.timeZone : (own ?? page.timeZone);
+  return h("span", {}, fill(gettext("Time zone: %(zone)s"), { zone }));
 }
 
 export function fitsAsFigures(columns) {
@@ -128,7 +134,7 @@ export function fitsAsFigures(columns) {
   return isHeadline && columns.length <= MAX_FIGURES && columns.every(isShort);
 }
 
-export function figures(columns) {
+export function figures(columns, query) {
   const figure = ({ label, style, cells: [cell] }) =>
     h(
       "div",
@@ -137,7 +143,7 @@ export function figures(columns) {
       h("dd", {}, cell.kind === "empty" ? gettext("No data") : cellContent(cell, style, label)),
       cell.long && h("dd.exact", {}, write(cell, { allDigits: true })),
     );
-  const zone = zoneNote(columns);
+  const zone = zoneNote(columns, query);
   return [h("dl.figures", {}, columns.map(figure)), zone && h("div.table-foot", {}, zone)];
 }
 

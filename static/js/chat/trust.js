@@ -25,7 +25,8 @@ function whoAnswered({ answered_by: by, details, result, verdict }) {
     return ["badge", "data", gettext("Answered without a model"), words];
   }
   if (by === "model") {
-    const words = result && !verdict && gettext("No steward has checked this query");
+    const unchecked = !verdict && gettext("No steward has checked this query");
+    const words = result ? unchecked : gettext("No query was run for this answer");
     return ["badge", "model", gettext("Answered by the model"), words];
   }
   return ["badge", "data", gettext("Query run as it stands"), gettext("No model was asked")];

@@ -1,0 +1,88 @@
+"""Nothing that is withheld from a person reaches them or their model, by any tool or route."""
+
+import pytest
+
+from agent.models import HiddenField
+from agent.turns.supervisor import supervisor
+from tests.canary import asking, world
+from tests.canary.routes import Tour
+from tests.canary.world import UNREVIEWED, WITHHELD
+from tests.support.cast import browser_client, person
+from tests.support.jobs import run_queued
+
+CANARIES = WITHHELD | UNREVIEWED
+DATA = {"wombaty", "quokka", "zanzibex", "narwhalia", "oryxhash"}
+ROW = DATA - {"wombaty"}
+CONSOLE = "admin/memory_admin/"
+
+
+@pytest.fixture
+def source(transactional_db, settings, monkeypatch, model, database, database_uri):
+    settings.MANGO_RATE_LIMIT = "off"
+    for name, value in model.environ.items():
+        monkeypatch.setenv(name, value)
+    yield world.plant(database, database_uri, model)
+    supervisor.interrupt_all()
+    supervisor.drain(30)
+
+
+def try_everything(asker, model, monkeypatch):
+    """Gives the canaries that came by each way, and the routes that opened."""
+    seen = {
+        "tools": asking.use_every_tool(asker, model),
+        "instruction": asking.obey_a_stored_instruction(asker, model),
+        "own queries": asking.run_own_queries(asker),
+        "socket": asking.use_the_socket(asker, model),
+    }
+    assert {tool for request in model.requests for tool in request.tools} == set(asking.CALLS)
+    with monkeypatch.context() as patch:
+        patch.setenv("MANGO_PROVIDER", "none")
+        seen["no model"] = asking.ask_without_a_model(asker)
+    model.always("I cannot say.")
+    browser_client(asker.user).post(f"/{CONSOLE}regressionrun/start/", {"source": "shop"})
+    run_queued()
+    tour = Tour(asker)
+    tour.read()
+    tour.write()
+    seen |= {**tour.seen, "model": model.shown}
+    found = {way: {c for c in CANARIES if c in text.lower()} for way, text in seen.items()}
+    return {way: canaries for way, canaries in found.items() if canaries}, tour.opened
+
+
+def test_a_restricted_analyst_finds_no_canary(source, model, monkeypatch):
+    found, opened = try_everything(world.regional(source, "Analysts"), model, monkeypatch)
+
+    assert found == {}
+    assert {"api/v1/turns/<turn_id>/export.xlsx", "api/v1/sources/<name>/suggestions"} <= opened
+    assert "Where the parcel is." in model.shown
+
+
+def test_a_restricted_steward_finds_only_what_is_theirs_to_review(source, model, monkeypatch):
+    found, opened = try_everything(world.regional(source, "Stewards"), model, monkeypatch)
+
+    assert {way: leaked for way in found if (leaked := found[way] - UNREVIEWED.keys())} == {}
+    assert all(way == "review" or "memory" in way or "search" in way for way in found), found
+    assert {f"{CONSOLE}{page}/" for page in ("review", "review/trial", "question")} <= opened
+
+
+def test_a_superuser_finds_every_canary_by_the_same_means(source, model, monkeypatch):
+    HiddenField.objects.update(hidden=False)
+    root = world.enrol(person("root", is_superuser=True))
+
+    found, _ = try_everything(root, model, monkeypatch)
+
+    expected = {
+        "model": DATA | {"kestrel", "okapinote"},
+        "tools": DATA | {"kestrel"},
+        "instruction": {"wombaty"},
+        "own queries": DATA | {"kestrel"},
+        "socket": ROW,
+        "no model": DATA | {"kestrel"},
+        "review": {"geckoqueue", "pikasaved", "civetcomment"},
+        "api/v1/sources/<name>/suggestions": {"narwhalia", "lemurexample"},
+        "api/v1/memory/export": {"tapirsummary", "voletold"},
+        f"{CONSOLE}question/<object_id>/change/": {"dingoasked", "marmotsaid"},
+        **{f"api/v1/turns/<turn_id>/export.{kind}": ROW for kind in ("csv", "xlsx", "json")},
+    }
+    assert {way: found.get(way, set()) & wanted for way, wanted in expected.items()} == expected
+    assert set().union(*found.values()) == set(CANARIES)
