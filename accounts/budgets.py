@@ -58,7 +58,7 @@ def check_budgets(user_id: int) -> None:
 @receiver(tokens_spent)
 def charge_tokens(turn: Turn, tokens: int, **kwargs: Any) -> None:
     if turn.owner_id is not None and tokens:
-        whose = {"user_id": turn.owner_id, "day": timezone.now().date()}
+        whose: dict[str, Any] = {"user_id": turn.owner_id, "day": timezone.now().date()}
         total = TokensSpent.objects.filter(**whose)
         if not total.update(tokens=F("tokens") + tokens):
             TokensSpent.objects.get_or_create(**whose)

@@ -96,7 +96,7 @@ def database_from(home: Path) -> dict[str, Any]:
         database["TEST"] = {"NAME": str(home / "test.sqlite3")}
     else:
         _require_drivers("DATABASE_URL", "psycopg", "psycopg_pool")
-        database["OPTIONS"] = {"connect_timeout": CONNECT_SECONDS, **database.get("OPTIONS", {})}
+        database.setdefault("OPTIONS", {}).setdefault("connect_timeout", CONNECT_SECONDS)
         database["CONN_HEALTH_CHECKS"] = True
         # A named cursor would not survive its connection's return to a pool.
         database["DISABLE_SERVER_SIDE_CURSORS"] = True

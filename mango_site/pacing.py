@@ -72,8 +72,10 @@ class PacedServer(Server):  # type: ignore[misc]
         if more and request not in self._valves and _is_connected(request):
             self._valves[request] = _Valve()
             request.registerProducer(self._valves[request], True)
-        elif not more and self._valves.pop(request, None) and _is_connected(request):
-            request.unregisterProducer()
+        elif not more and request in self._valves:
+            del self._valves[request]
+            if _is_connected(request):
+                request.unregisterProducer()
 
 
 def _is_connected(request: Any) -> bool:

@@ -93,7 +93,7 @@ class _Relay:
         reported = False
         while not self.stopping.is_set():
             try:
-                with self._redis.pubsub(ignore_subscribe_messages=True) as messages:  # type: ignore[no-untyped-call]
+                with self._redis.pubsub(ignore_subscribe_messages=True) as messages:
                     messages.subscribe(CHANNEL)
                     reported = False
                     while not self.stopping.is_set():

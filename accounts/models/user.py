@@ -45,7 +45,7 @@ def validate_attributes(attributes: Any) -> None:
             )
 
 
-class OrderedJSONField(models.JSONField):  # type: ignore[type-arg]
+class OrderedJSONField(models.JSONField):
     """Stored as text: PostgreSQL's jsonb reorders keys, and MongoDB compares objects key by key."""
 
     def db_type(self, connection: Any) -> str:

@@ -75,7 +75,7 @@ class EvaluationMemory(MemoryService):
         return [note for note in found if note.verified]
 
     def _is_held_out(self, example: TrainingEntry) -> bool:
-        return self._held_out in map(question_key, (example.question, *example.phrasings))
+        return self._held_out in {*map(question_key, (example.question, *example.phrasings))}
 
 
 def _best(entries: Iterable[E], count: int) -> list[E]:

@@ -48,7 +48,8 @@ class CaseResult:
 
     def to_dict(self) -> Document:
         data = dict(vars(self))
-        return data | vars(data.pop("score"))
+        del data["score"]
+        return data | vars(self.score)
 
 
 def score_rows(expected: list[Any], actual: list[Any], *, correct: bool) -> Score:

@@ -49,7 +49,7 @@ class OpenAILlmService(HttpLlmService):
         else:
             body, reader = chat_completions.request_body(request), chat_completions.Reader(draft)
         # As arguments, the SDK would walk every message and tool against its types on each call.
-        required = {"messages": []} if self.api == "chat" else {}
+        required: dict[str, Any] = {"messages": []} if self.api == "chat" else {}
         stream = await client.create(model=self.model, stream=True, extra_body=body, **required)
         await read_stream(stream, draft, reader)
         if self.base_url:

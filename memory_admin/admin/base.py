@@ -11,7 +11,6 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
-from unfold.decorators import display
 from unfold.views import ChangeList
 
 from agent.access import usable_sources
@@ -162,6 +161,6 @@ class MemoryAdmin(ConsoleAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return super().changelist_view(request, {"just_done": just_done(request)})
 
-    @display(description=_("Added"), ordering="created_at")
+    @admin.display(description=_("Added"), ordering="created_at")
     def added(self, row: Any) -> str:
         return moment(row.created_at)

@@ -62,11 +62,11 @@ class ExampleAdmin(MemoryAdmin):
         context = {**desk.context(), "opts": self.opts}
         return page(request, "example", title, **context)
 
-    @display(description=_("Question"), ordering="question")
+    @admin.display(description=_("Question"), ordering="question")
     def asked(self, example: Example) -> str:
         return Truncator(example.question).chars(110)
 
-    @display(description=_("Status"), ordering="status", label=COLOURS)
+    @display(description=_("Status"), ordering="status", label=COLOURS)  # type: ignore[untyped-decorator]
     def state(self, example: Example) -> tuple[str, str]:
         if example.status == Example.Status.VERIFIED and example.broken_at:
             return "broken", str(_("Broken"))

@@ -51,8 +51,8 @@ def files_view(request: HttpRequest) -> HttpResponse:
         source = source_or_404(request, request.POST.get("source", ""))
         JOBS[job].queue(source, user_id=user_id(request))
         return redirect("admin:agent_job_changelist")
-    posted = (request.POST, request.FILES) if request.method == "POST" else ()
-    form = UploadForm(*posted, label_suffix="")
+    data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+    form = UploadForm(data, files, label_suffix="")
     form.fields["source"] = SourceField(own_sources(request))
     outcome = _load(request, form) if form.is_valid() else {}
     return page(

@@ -109,15 +109,15 @@ class NoteAdmin(MemoryAdmin):
             may_change=may(request, "change_note" if note else "add_note"),
         )
 
-    @display(description=_("Note"), ordering="text")
+    @admin.display(description=_("Note"), ordering="text")
     def says(self, note: Note) -> str:
         return Truncator(note.text).chars(140)
 
-    @display(description=_("Status"), ordering="status", label=COLOURS)
+    @display(description=_("Status"), ordering="status", label=COLOURS)  # type: ignore[untyped-decorator]
     def state(self, note: Note) -> tuple[str, str]:
         return note.status, note.get_status_display()
 
-    @display(description=_("Comes along with"))
+    @admin.display(description=_("Comes along with"))
     def tied_to(self, note: Note) -> str:
         place = f"{note.collection}.{note.field}".strip(".")
         ties = ", ".join(filter(None, [place, *note.terms.splitlines()]))

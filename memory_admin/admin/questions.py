@@ -180,32 +180,32 @@ class QuestionAdmin(ConsoleAdmin):
             example=Example.objects.filter(links__turn=turn).visible_to(request.user).first(),
         )
 
-    @display(description=_("Question"))
+    @admin.display(description=_("Question"))
     def asked(self, turn: Turn) -> str:
         return Truncator(turn.question).chars(100)
 
-    @display(description=_("Outcome"), label=COLOURS)
+    @display(description=_("Outcome"), label=COLOURS)  # type: ignore[untyped-decorator]
     def outcome(self, turn: Turn) -> tuple[str, str]:
         if turn.status == Turn.Status.ANSWERED and turn.answered_by:
             return turn.answered_by, turn.get_answered_by_display()
         return turn.status, turn.get_status_display()
 
-    @display(description=_("Thumb"))
+    @admin.display(description=_("Thumb"))
     def thumb(self, turn: Turn) -> str:
         return turn.get_rating_display()
 
-    @display(description=_("Verdict"))
+    @admin.display(description=_("Verdict"))
     def judged(self, turn: Turn) -> str:
         return turn.get_verdict_display()
 
-    @display(description=_("Tokens"), ordering=F("input_tokens") + F("output_tokens"))
+    @admin.display(description=_("Tokens"), ordering=F("input_tokens") + F("output_tokens"))
     def tokens(self, turn: Turn) -> str:
         return f"{turn.input_tokens + turn.output_tokens:,}"
 
-    @display(description=_("Time"), ordering="latency_ms")
+    @admin.display(description=_("Time"), ordering="latency_ms")
     def time(self, turn: Turn) -> str:
         return f"{turn.latency_ms / 1000:.2f}\N{NO-BREAK SPACE}s"
 
-    @display(description=_("Asked"), ordering="created_at")
+    @admin.display(description=_("Asked"), ordering="created_at")
     def when(self, turn: Turn) -> str:
         return moment(turn.created_at)

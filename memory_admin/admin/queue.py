@@ -137,9 +137,9 @@ def _uuid(text: str | None) -> uuid.UUID | None:
 def _address(request: HttpRequest, opened: uuid.UUID | None) -> str:
     kept = {name: request.GET.get(name) for name in ("source", "kind", "q", "page")}
     # Promoting one example can merge the next into it.
-    still_waits = Example.objects.filter(pk=opened).visible_to(request.user).exists()
+    still_waits = opened and Example.objects.filter(pk=opened).visible_to(request.user).exists()
     asked = {**kept, "open": opened if still_waits else None}
-    query = urlencode({name: value for name, value in asked.items() if value})
+    query = urlencode({name: str(value) for name, value in asked.items() if value})
     return f"{request.path}?{query}".rstrip("?")
 
 

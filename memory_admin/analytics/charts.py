@@ -33,7 +33,7 @@ class Chart:
 
 def rows_address(source: str, start: object, end: object) -> str:
     scope = {"source": source, "start": start, "end": end}
-    query = urlencode({name: value for name, value in scope.items() if value})
+    query = urlencode({name: str(value) for name, value in scope.items() if value})
     return f"{reverse('admin:memory_admin_question_changelist')}?{query}"
 
 

@@ -19,7 +19,7 @@ EARLIEST, LATEST = date(2000, 1, 1), date(2999, 12, 31)
 
 
 class AnalyticsScopeSerializer(serializers.Serializer[Any]):
-    source = serializers.CharField(required=False, help_text="Without it, all of yours.")
+    source = serializers.CharField(required=False, help_text="Without it, all of yours.")  # type: ignore[assignment]
     days = serializers.IntegerField(
         default=DEFAULT_DAYS, min_value=1, max_value=MOST_DAYS, help_text="Used without `start`."
     )

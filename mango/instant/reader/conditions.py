@@ -67,8 +67,8 @@ def _numbers(phrase: Phrase, reading: Reading) -> None:
     for match in phrase.take(
         rf"!?h?(?:A[he]?)?(?:NU?e?!?(?:{ranged}|nU?(?!C))|{ranged}e?N|(?<=h)nN|(?<=#)nN(?=C))"
     ):
-        field, array = match.fields("N")[0], match.fields("A")
-        if (array and array[0].path not in field.arrays) or len(match.all("!")) > 1:
+        field, arrays = match.fields("N")[0], match.fields("A")
+        if (arrays and arrays[0].path not in field.arrays) or len(match.all("!")) > 1:
             raise Unreadable
         check_units(match, field)
         reading.conditions.append(Condition(field, _comparison(match), bool(match.one("!"))))

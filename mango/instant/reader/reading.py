@@ -198,7 +198,7 @@ def _accumulator(measure: Measure) -> tuple[str, Document]:
 
 def _key(group: Group, clock: Clock) -> Any:
     path = f"${group.field.path}"
-    date = {"date": path, "timezone": clock.time_zone}
+    date: Document = {"date": path, "timezone": clock.time_zone}
     if group.unit is None:
         return path
     if group.unit == "year":

@@ -173,13 +173,13 @@ class Tagger:
             return 1, [(Tag(k, token.text, v),) for k, v in readings if v is not None]
         if token.key in COMPARISONS:
             return 1, [(Tag("c", token.text, token.key),)]
-        for keys, (meaning, noun) in _IMPLYING.items():
+        for keys, (implied, noun) in _IMPLYING.items():
             if tuple(t.key for t in self._tokens[at : at + len(keys)]) == keys:
                 said = self._text(at, at + len(keys))
-                lead = (Tag(meaning[0], said, meaning[1:]),) if meaning else ()
+                lead = (Tag(implied[0], said, implied[1:]),) if implied else ()
                 fields = [f for f in named_by([root(noun)], self._fields) if f.letter == "N"]
                 pairs = [(*lead, Tag("N", said, None, field)) for field in fields]
-                return len(keys), [p[::-1] if meaning[:1] == "c" else p for p in pairs]
+                return len(keys), [p[::-1] if implied[:1] == "c" else p for p in pairs]
         options: list[Option] = []
         meaning, size = longest_phrase(_GRAMMAR, self._tokens, at) or (None, 1)
         if meaning is not None:

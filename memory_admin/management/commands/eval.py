@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agent.management.printing import plain
 from django.core.management import BaseCommand, CommandError
 
 from agent.language_model import configured_model
 from agent.management.arguments import positive_number
 from agent.management.progress import LOGGED_LINES, profiling_progress
 from agent.models import Source
+from agent.terminal.text import plain
 from mango.evaluation.cases import Case, sample_cases
 from mango.evaluation.files import read_cases
 from mango.evaluation.scores import report
