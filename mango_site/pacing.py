@@ -1,6 +1,8 @@
 """Back-pressure for daphne, which would hold in memory whatever a slow client has yet to read."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -53,7 +55,8 @@ class PacedServer(Server):  # type: ignore[misc]
             self._fit_to_response(protocol, more=message.get("more_body", False))
         elif message["type"] == "websocket.accept" and self._is_open(protocol):
             self._valves[protocol] = _SocketValve(protocol.transport)
-        await super().handle_reply(protocol, message)
+        with _no_limit_on_size(protocol) if message["type"] == "websocket.send" else nullcontext():
+            await super().handle_reply(protocol, message)
         if (valve := self._valves.get(protocol)) is not None and not valve.open.is_set():
             try:
                 await asyncio.wait_for(valve.open.wait(), settings.MANGO_STALL_SECONDS)
@@ -76,6 +79,16 @@ class PacedServer(Server):  # type: ignore[misc]
             del self._valves[request]
             if _is_connected(request):
                 request.unregisterProducer()
+
+
+@contextmanager
+def _no_limit_on_size(socket: Any) -> Iterator[None]:
+    """Daphne's limit on what a client may send would also stop a large result on its way out."""
+    limit, socket.maxMessagePayloadSize = socket.maxMessagePayloadSize, 0
+    try:
+        yield
+    finally:
+        socket.maxMessagePayloadSize = limit
 
 
 def _is_connected(request: Any) -> bool:

@@ -252,6 +252,7 @@ MANGO_SERVICES: list[str] = [
 MANGO_NIGHTLY_HOUR = 3
 MANGO_NIGHTLY_JOBS = [
     "mango_site.retention.apply_retention",
-    "memory_admin.tasks.check_examples",
+    # When it ends, the verified examples are checked against what it found.
+    "agent.tasks.profile_source",
     "memory_admin.tasks.index_memory",
 ]

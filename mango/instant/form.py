@@ -163,7 +163,9 @@ def _form(words: list[_Word], leeway: Leeway) -> Form:
     free: list[tuple[str, ...]] = []
     taken: set[int] = set()
     for at, word in enumerate(words):
-        if word.key in leeway.rivals:
+        # "From" or "to" alone tells one place from another, and is bound to it below.
+        is_placed = word.key in leeway.labels and _key_at(words, at - 1) in ("from", "to")
+        if word.key in leeway.rivals and not is_placed:
             free.append((*_lead(words, at), word.key))
         if word.key in COMPARISONS or word.key == "between":
             free.append((_subject(words, at), word.key, _key_at(words, at + 1)))

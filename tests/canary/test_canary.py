@@ -77,7 +77,8 @@ def test_a_superuser_finds_every_canary_by_the_same_means(source, model, monkeyp
         "instruction": {"wombaty"},
         "own queries": DATA | {"kestrel"},
         "socket": ROW,
-        "no model": DATA | {"kestrel"},
+        # The reader lists nothing that is named like a secret.
+        "no model": DATA - {"oryxhash"} | {"kestrel"},
         "review": {"geckoqueue", "pikasaved", "civetcomment"},
         "api/v1/sources/<name>/suggestions": {"narwhalia", "lemurexample"},
         "api/v1/memory/export": {"tapirsummary", "voletold"},

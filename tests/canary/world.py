@@ -113,7 +113,7 @@ def _converse(colleague, model):
         run_mql(**ORDERED, question="Which geckoqueue clerks take orders?"),
         "Wombaty.",
     )
-    for question in ("Count the dingoasked orders", "List the dingoasked clerks"):
+    for question in ("Count the dingoasked orders", "And what about those dingoasked clerks?"):
         turn = colleague.ask(question)
         feedback = {"rating": "up", "comment": "civetcomment", "ask_steward": True}
         assert colleague.post(f"turns/{turn['turn_id']}/feedback", feedback).status_code == 200

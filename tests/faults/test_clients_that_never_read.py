@@ -6,6 +6,7 @@ import socket
 from contextlib import contextmanager
 
 from websockets.client import ClientProtocol
+from websockets.sync.client import connect
 from websockets.uri import parse_uri
 
 from tests.faults.people import eventually
@@ -90,6 +91,16 @@ def test_a_websocket_that_only_sends_is_dropped_and_its_answer_kept(site, model)
         is_answered_unread(site, "Send the letters")
         site.bystander.is_answered()
         eventually(lambda: not keeps_talking())
+
+
+def test_a_websocket_that_reads_is_sent_a_result_of_megabytes(site, model):
+    model.play(LETTERS, ANSWER)
+    address = f"ws://127.0.0.1:{site.server.port}/ws/chat"
+    with connect(address, additional_headers=site.asker.headers, proxy=None, max_size=None) as ws:
+        ws.send(json.dumps(site.asker.question("Read out the letters")))
+        events = (json.loads(message) for message in ws)
+        result = next(event for event in events if event["type"] in ("result", "error"))
+    assert len(result["rows"]) == 100
 
 
 def test_downloads_that_are_never_read_hold_up_no_other_and_are_dropped(site, model):

@@ -28,6 +28,8 @@ def file(tmp_path):
 
 def start_afresh():
     call_command("flush", interactive=False, verbosity=0)
+    # Unlike a first migration, a flush audits the built-in groups as it makes them.
+    AuditEvent.objects.all().delete()
 
 
 def rewrite(file, change):

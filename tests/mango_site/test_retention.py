@@ -71,6 +71,7 @@ def test_idle_conversations_go_and_their_verified_examples_stay(owner, source, s
 
 def test_old_audit_events_go_with_the_scopes_that_only_they_used(settings):
     settings.MANGO_KEEP_AUDIT_DAYS = 365
+    AuditEvent.objects.all().delete()
     old, shared = (AuditScope.objects.create(digest=name) for name in ("old", "shared"))
     AuditEvent.objects.bulk_create(
         AuditEvent(summary="old", at=ago(366), scope=scope) for scope in [old, shared] * 150

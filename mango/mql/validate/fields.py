@@ -4,7 +4,7 @@ from mango.core.errors import QueryError
 from mango.core.query import Pipeline, QueryWarning
 from mango.core.suggest import closest, did_you_mean
 from mango.mql.probe import Probe, is_addressable
-from mango.mql.shape.model import Found, Missing, Path, Shape, dotted_key, known_paths, resolve
+from mango.mql.shape.model import Found, Missing, Origin, Path, Shape, dotted_key, known_paths, resolve
 from mango.mql.shape.sites import Sites, Use
 
 MAX_LISTED_FIELDS = 15
@@ -16,6 +16,11 @@ async def check_fields(sites: Sites, probe: Probe) -> list[QueryWarning]:
     for use in sites.uses:
         if isinstance(use.outcome, Found):
             warnings += _shadowed_key(use) + await _absent_map_key(use, use.outcome, probe)
+            if use.role not in ("dropped", "optional") and await _has_gone(use.outcome, probe):
+                errors.append(
+                    f"No document has the field '{use.name}' any more. It may have been renamed: "
+                    "use describe_collection to see today's fields."
+                )
         elif use.role == "dropped":
             if _suggestion(use, use.outcome) and not _remover(use.root, use.path):
                 warnings.append(QueryWarning("unknown_field", _explain(use, use.outcome)))
@@ -34,6 +39,21 @@ async def check_fields(sites: Sites, probe: Probe) -> list[QueryWarning]:
         for use in sites.unconfirmed
         if isinstance(use.outcome, Missing)
     ]
+
+
+async def _has_gone(found: Found, probe: Probe) -> bool:
+    """A profile keeps the fields that its last sample missed, which may be rare or renamed."""
+    origins = found.shape.origins
+    if len(origins) != 1 or found.shape.partly_computed or not is_addressable(origins[0]):
+        return False
+    profile = origins[0].profile
+    return profile is not None and not profile.recently_seen and await _is_absent(origins[0], probe)
+
+
+async def _is_absent(origin: Origin, probe: Probe) -> bool:
+    """False also when the probe cannot tell."""
+    exists: Pipeline = [{"$match": {origin.path: {"$exists": True}}}, {"$project": {"_id": 1}}]
+    return await probe.rows(origin.collection.name, exists) == []
 
 
 def _looks_mistaken(use: Use, missing: Missing) -> bool:
@@ -138,8 +158,7 @@ async def _absent_map_key(use: Use, found: Found, probe: Probe) -> list[QueryWar
     origins = found.shape.origins
     if not found.through_map or len(origins) != 1 or not is_addressable(origins[0]):
         return []
-    exists: Pipeline = [{"$match": {origins[0].path: {"$exists": True}}}, {"$project": {"_id": 1}}]
-    if use.role == "dropped" or await probe.rows(origins[0].collection.name, exists) != []:
+    if use.role == "dropped" or not await _is_absent(origins[0], probe):
         return []
     message = f"No document in {origins[0].collection.name} has the key '{use.name}'."
     keys = [

@@ -188,7 +188,8 @@ def test_someone_who_may_only_look_changes_nothing(source):
 def test_malformed_addresses_are_no_server_error(source, chief):
     assert chief.get(QUEUE, {"open": "nonsense"}).status_code == 404
     assert chief.get(f"{CONSOLE}example/nonsense/change/").status_code == 404
-    assert chief.get(QUEUE, {"page": "x", "kind": "y", "q": "\0"}).status_code == 200
+    assert chief.get(QUEUE, {"page": "x", "kind": "y"}).status_code == 200
+    assert chief.get(QUEUE, {"q": "\0"}).status_code == 400
     assert chief.post(f"{QUEUE}undo/", {"revision": "9" * 30}).status_code == 404
     away = chief.post(f"{QUEUE}undo/", {"revision": "1", "next": "//example.org"})
     assert away.url == "/admin/"

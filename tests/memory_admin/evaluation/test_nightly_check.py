@@ -5,6 +5,7 @@ from django.utils import timezone
 from agent.jobs.schedule import queue_nightly
 from agent.models import Job
 from agent.sources.manage import refresh_source
+from agent.tasks import profile_source
 from memory_admin.models import Example
 from memory_admin.tasks import check_examples
 from tests.memory_admin.evaluation.library import count, train
@@ -17,10 +18,10 @@ def broken():
     return list(Example.objects.exclude(broken_at=None).values_list("question", flat=True))
 
 
-def night(number):
+def night(number, kind=check_examples):
     queue_nightly(timezone.now() + timedelta(days=number))
     run_queued()
-    return Job.objects.filter(kind=check_examples.name).first()
+    return Job.objects.filter(kind=kind.name).first()
 
 
 def test_a_renamed_field_breaks_an_example_overnight_and_mending_it_clears_that(source, database):
@@ -48,7 +49,7 @@ def test_an_outage_marks_nothing(source, mongo_client):
     outage = {"failCommands": ["aggregate", "listCollections"], "closeConnection": True}
     mongo_client.admin.command("configureFailPoint", "failCommand", mode="alwaysOn", data=outage)
     try:
-        job = night(1)
+        job = night(1, profile_source)
     finally:
         mongo_client.admin.command("configureFailPoint", "failCommand", mode="off")
 
