@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: setup run test test-api-schema test-cluster test-faults bench lint lint-js requirements
+.PHONY: setup run test test-all test-api-schema test-cluster test-faults bench lint lint-js requirements
 
 setup: $(INSTALLED)
 
@@ -22,8 +22,12 @@ $(INSTALLED): requirements.txt pyproject.toml
 run: setup
 	@exec $(BIN)/mango serve $(ARGS)
 
+IN_PARALLEL = $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 test: setup
-	@exec $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+	@exec $(IN_PARALLEL) -m "not slow" $(ARGS)
+
+test-all: setup
+	@exec $(IN_PARALLEL) $(ARGS)
 
 # Starts real PostgreSQL, Redis and Chroma servers. The second run repeats on PostgreSQL the tests
 # whose SQL differs there.

@@ -1,7 +1,9 @@
 """Fixtures for every test: a home of its own, and a real MongoDB for those that ask."""
 
+import gc
 import os
 import shutil
+import ssl
 import uuid
 
 import pytest
@@ -12,6 +14,12 @@ from mango_site.mongod import LocalMongod
 from tests.support.scripted_model import ScriptedModel
 
 pytest_plugins = ["tests.support.cast", "tests.support.installation", "tests.support.browser"]
+
+
+def pytest_collection_finish():
+    """Or every full collection would walk all the modules and tests that are loaded by now."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +76,9 @@ def runner(database_uri):
 
 
 @pytest.fixture
-def model():
+def model(monkeypatch):
+    # It speaks plain HTTP, yet each SDK client would spend most of a test reading certificates.
+    for loader in ("load_verify_locations", "set_default_verify_paths"):
+        monkeypatch.setattr(ssl.SSLContext, loader, lambda *arguments, **options: None)
     with ScriptedModel() as model:
         yield model

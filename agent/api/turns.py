@@ -5,7 +5,6 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.http.response import HttpResponseBase
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -31,7 +30,18 @@ LAST_EVENT_ID = OpenApiParameter("Last-Event-ID", int, "header", description="Th
 QUESTION = {"question": "How many orders are there?"}
 EVENTS = {
     (200, "text/event-stream"): OpenApiResponse(
-        OpenApiTypes.STR,
+        {
+            "type": "object",
+            "required": ["data"],
+            "properties": {
+                "id": {"type": "string"},
+                "data": {
+                    "type": "string",
+                    "contentMediaType": "application/json",
+                    "contentSchema": {"type": "object", "required": ["type"]},
+                },
+            },
+        },
         "One JSON object per `data:` line, whose `type` is `session`, `tool_call`, `tool_result`, "
         "`result`, `answer_delta`, `answer_reset`, `approval_required`, `answer`, `done` or "
         "`error`. Its `id:` is the event's number.",

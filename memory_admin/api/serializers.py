@@ -6,10 +6,13 @@ from mango.memory.records import MAX_TEXT
 from memory_admin.models import Example, Note
 from memory_admin.models.base import lines_of
 
+# An address can hold several of these, percent-encoded, within the server's limit of 16 kB.
+MAX_PARAMETER = 255
 
-def text(help_text: str, **options: Any) -> serializers.CharField:
+
+def text(help_text: str, max_length: int = MAX_TEXT, **options: Any) -> serializers.CharField:
     options = {"required": False, "allow_null": True, "allow_blank": True, **options}
-    return serializers.CharField(max_length=MAX_TEXT, help_text=help_text, **options)
+    return serializers.CharField(max_length=max_length, help_text=help_text, **options)
 
 
 def texts(help_text: str) -> serializers.ListField:
@@ -25,7 +28,7 @@ class Lines(serializers.ListField):
 
 
 class InSourceSerializer(serializers.Serializer[Any]):
-    source = text("May be left out when there is only one.")  # type: ignore[assignment]
+    source = text("May be left out when there is only one.", MAX_PARAMETER)  # type: ignore[assignment]
 
 
 class LoadOptionsSerializer(InSourceSerializer):
@@ -52,9 +55,9 @@ class ExportSerializer(serializers.Serializer[Any]):
 
 
 class FilterSerializer(serializers.Serializer[Any]):
-    source = text("Only this source's.")  # type: ignore[assignment]
-    collection = text("Only those about this collection.")
-    search = text("Only those that contain this text.")
+    source = text("Only this source's.", MAX_PARAMETER)  # type: ignore[assignment]
+    collection = text("Only those about this collection.", MAX_PARAMETER)
+    search = text("Only those that contain this text.", MAX_PARAMETER)
 
 
 class ExampleFilterSerializer(FilterSerializer):

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.async_api import expect
 from websockets.asyncio.client import connect
 
@@ -31,6 +32,7 @@ async def choose_password_and_make_token(page, url, link):
     return await page.locator("#new-token").inner_text()
 
 
+@pytest.mark.slow
 async def test_from_an_invitation_to_a_restricted_and_limited_token(
     database, serve, model, page, new_page
 ):

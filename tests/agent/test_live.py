@@ -6,12 +6,14 @@ import sqlite3
 from contextlib import closing
 
 import httpx2
+import pytest
 from websockets.sync.client import connect
 
 from tests.agent.cast import COUNT, ORDERS, words
 from tests.support.scripted_model import Gate, hang, say
 
 
+@pytest.mark.slow
 def test_words_stream_and_a_staged_query_outlives_the_server(serve, installation, database, model):
     database.orders.insert_many([dict(order) for order in ORDERS])
     server = serve()

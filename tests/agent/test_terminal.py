@@ -159,6 +159,7 @@ def test_a_wide_result_is_flattened_and_says_what_did_not_fit():
     assert "Not shown: 6 columns." in shown
 
 
+@pytest.mark.slow
 def test_in_a_terminal_words_stream_ctrl_c_stops_and_up_recalls(
     installation, database, database_uri, model
 ):
@@ -202,6 +203,7 @@ def test_in_a_terminal_words_stream_ctrl_c_stops_and_up_recalls(
 
 
 @pytest.mark.parametrize("arguments", [("source", "list"), ("access", "export"), ("--help",)])
+@pytest.mark.slow
 def test_commands_that_need_no_model_or_index_import_neither(installation, arguments):
     done = installation.run(*arguments, PYTHONPROFILEIMPORTTIME=1, ANTHROPIC_API_KEY="unused")
 

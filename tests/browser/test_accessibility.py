@@ -17,6 +17,7 @@ async def serious_violations(page):
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
+@pytest.mark.slow
 async def test_the_chat_has_no_serious_violation(open_chat, model, scheme, width):
     chat = await open_chat(color_scheme=scheme, viewport={"width": width, "height": 2400})
     page = chat.page
@@ -38,6 +39,7 @@ async def test_the_chat_has_no_serious_violation(open_chat, model, scheme, width
     assert await serious_violations(page) == []
 
 
+@pytest.mark.slow
 async def test_the_sign_in_and_token_pages_have_no_serious_violation(site, page):
     await page.goto(site.server.url)
     await expect(page.get_by_label("Password")).to_be_visible()
@@ -48,6 +50,7 @@ async def test_the_sign_in_and_token_pages_have_no_serious_violation(site, page)
     assert await serious_violations(page) == []
 
 
+@pytest.mark.slow
 async def test_on_a_phone_the_conversations_are_in_a_drawer(open_chat):
     chat = await open_chat(viewport={"width": 390, "height": 800})
     new = chat.page.get_by_role("link", name="New conversation")

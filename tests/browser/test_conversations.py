@@ -3,11 +3,13 @@
 import json
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.shop import BY_REGION, count
 
 
+@pytest.mark.slow
 async def test_an_answer_shows_how_it_came_about_and_which_figures_are_the_models_own(chat):
     query = {**BY_REGION, "question": "How many orders has each region?"}
     await chat.ask("by region", query, "The North has 60, which is 3.7 times the rest, or 13.75%.")
@@ -20,6 +22,7 @@ async def test_an_answer_shows_how_it_came_about_and_which_figures_are_the_model
     assert json.loads(await how.locator("pre").inner_text()) == BY_REGION
 
 
+@pytest.mark.slow
 async def test_an_analyst_edits_a_query_and_runs_it_without_the_model(chat, model):
     await chat.ask("In the West?", count(region="West"))
     await chat.last.get_by_text("How this was answered").click()
@@ -39,6 +42,7 @@ async def test_an_analyst_edits_a_query_and_runs_it_without_the_model(chat, mode
     assert len(model.requests) == 2
 
 
+@pytest.mark.slow
 async def test_refresh_runs_the_same_query_on_todays_data(chat, site, model):
     site.database.visits.insert_one({})
     await chat.ask("Visits?", {"operation": "count", "collection": "visits"})
@@ -49,6 +53,7 @@ async def test_refresh_runs_the_same_query_on_todays_data(chat, site, model):
     assert len(model.requests) == 2
 
 
+@pytest.mark.slow
 async def test_a_question_back_has_choices_and_a_question_can_be_edited(chat, model):
     await chat.ask("Best region?", answer="Best by what?\n\n- By **revenue**\n- By orders")
     model.play("Noted.")
@@ -64,6 +69,7 @@ async def test_a_question_back_has_choices_and_a_question_can_be_edited(chat, mo
     assert model.requests[-1].question == "By margin"
 
 
+@pytest.mark.slow
 async def test_feedback_takes_one_click_and_is_kept(chat):
     await chat.ask("How many?", count())
     await chat.button("Wrong answer").click()
@@ -77,6 +83,7 @@ async def test_feedback_takes_one_click_and_is_kept(chat):
     await expect(chat.dialog.get_by_role("textbox")).to_have_value("Returns are counted.")
 
 
+@pytest.mark.slow
 async def test_conversations_are_searched_renamed_and_deleted(chat):
     page = chat.page
     sidebar = page.get_by_role("navigation", name="Conversations")
@@ -100,6 +107,7 @@ async def test_conversations_are_searched_renamed_and_deleted(chat):
     await expect(page.get_by_text("That conversation is no longer there.")).to_be_visible()
 
 
+@pytest.mark.slow
 async def test_a_restricted_person_is_offered_only_what_they_may_see_and_do(open_chat):
     chat = await open_chat("asker")
     await chat.page.get_by_role("button", name="What can I ask?").click()
@@ -115,6 +123,7 @@ async def test_a_restricted_person_is_offered_only_what_they_may_see_and_do(open
     await expect(chat.button("Edit and run")).to_have_count(0)
 
 
+@pytest.mark.slow
 async def test_a_person_with_no_grant_is_told_whom_to_ask(open_chat):
     chat = await open_chat("newcomer")
     await expect(chat.page.get_by_text("Ask an administrator for access")).to_be_visible()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.shop import BY_REGION, BY_REGION_ROWS, count
@@ -26,6 +27,7 @@ async def sees_whole_answer(chat):
     assert await chat.table() == BY_REGION_ROWS
 
 
+@pytest.mark.slow
 async def test_stop_ends_the_model_call_and_the_question_can_be_asked_again(chat, model):
     await begin_answer(chat)
     await chat.page.get_by_role("button", name="Stop").click()
@@ -40,6 +42,7 @@ async def test_stop_ends_the_model_call_and_the_question_can_be_asked_again(chat
     assert model.requests[-1].question == "Orders by region?"
 
 
+@pytest.mark.slow
 async def test_a_reload_in_mid_answer_loses_nothing(chat):
     gate = await begin_answer(chat)
     await chat.reload()
@@ -72,6 +75,7 @@ class Wire:
         await self.sockets[-1].close()
 
 
+@pytest.mark.slow
 async def test_a_dropped_socket_reconnects_and_misses_nothing(open_chat, model):
     wire = Wire()
     chat = await open_chat(prepare=wire.lay)
@@ -92,6 +96,7 @@ async def test_a_dropped_socket_reconnects_and_misses_nothing(open_chat, model):
     await expect(chat.page.get_by_text("Reconnecting")).to_be_hidden()
 
 
+@pytest.mark.slow
 async def test_a_question_whose_reply_was_lost_is_answered_once(open_chat, model):
     wire = Wire()
     chat = await open_chat(prepare=wire.lay)
@@ -105,6 +110,7 @@ async def test_a_question_whose_reply_was_lost_is_answered_once(open_chat, model
     assert len(model.requests) == 2
 
 
+@pytest.mark.slow
 async def test_two_tabs_stay_in_step(open_chat):
     one = await open_chat()
     gate = await begin_answer(one)
@@ -119,6 +125,7 @@ async def test_two_tabs_stay_in_step(open_chat):
     await expect(one.last.locator(".figures")).to_contain_text("120")
 
 
+@pytest.mark.slow
 async def test_a_staged_query_is_run_edited_or_rejected(open_chat, model):
     chat = await open_chat("careful")
     model.play(run_mql(**count(region="West")), "Done.")
@@ -146,6 +153,7 @@ async def test_a_staged_query_is_run_edited_or_rejected(open_chat, model):
     await expect(chat.last.locator(".result")).to_have_count(0)
 
 
+@pytest.mark.slow
 async def test_a_failure_says_what_happened_and_can_be_tried_again(chat, model):
     model.play(fail(401))
     await chat.send("Anything?")

@@ -5,6 +5,7 @@ import io
 import json
 import re
 
+import pytest
 from openpyxl import load_workbook
 from playwright.async_api import expect
 
@@ -30,6 +31,7 @@ async def csv_rows(chat):
     return list(csv.DictReader(io.StringIO((await download(chat, "CSV")).decode("utf-8-sig"))))
 
 
+@pytest.mark.slow
 async def test_odd_values_are_shown_and_exported_exactly(chat):
     await chat.ask("List the oddities", find("oddities", sort={"_id": -1}))
     assert columns(await chat.table()) == {
@@ -59,6 +61,7 @@ async def test_odd_values_are_shown_and_exported_exactly(chat):
     assert [value for heading, value in first.items() if "cm" in heading] == ["10", "99"]
 
 
+@pytest.mark.slow
 async def test_decimals_stay_exact_in_the_table_the_chart_and_the_file(chat):
     await chat.ask("By kind?", grouped("$kind", "payments", total={"$sum": "$amount"}))
     assert columns(await chat.table())["Total"] == ["0.30", "1.05"]
@@ -66,6 +69,7 @@ async def test_decimals_stay_exact_in_the_table_the_chart_and_the_file(chat):
     assert [row["total"] for row in await csv_rows(chat)] == ["0.30", "1.05"]
 
 
+@pytest.mark.slow
 async def test_a_figure_with_no_query_behind_it_is_marked(chat, model):
     model.always("June came to 18,400.")
     await chat.send("And June?")
@@ -74,6 +78,7 @@ async def test_a_figure_with_no_query_behind_it_is_marked(chat, model):
     await expect(chat.last).to_contain_text("No query was run")
 
 
+@pytest.mark.slow
 async def test_single_values_are_large_and_nothing_is_not_zero(chat):
     figure = chat.last.locator(".figures dd")
     await chat.ask("Payments?", grouped(None, "payments", total={"$sum": "$amount"}))
@@ -87,6 +92,7 @@ async def test_single_values_are_large_and_nothing_is_not_zero(chat):
     await expect(chat.last).to_contain_text("Nothing matches")
 
 
+@pytest.mark.slow
 async def test_numbers_and_dates_follow_the_persons_locale_and_time_zone(open_chat):
     chat = await open_chat("denver", locale="de-DE", timezone_id="Asia/Tokyo")
     await chat.ask("List the sales", find("sales"))
@@ -98,6 +104,7 @@ async def test_numbers_and_dates_follow_the_persons_locale_and_time_zone(open_ch
     await expect(chat.last.locator(".result")).to_contain_text("America/Denver")
 
 
+@pytest.mark.slow
 async def test_a_long_nested_result_is_flattened_paged_sorted_and_said_to_be_cut(chat):
     await chat.ask("List the orders", find("orders", sort={"_id": 1}))
     await expect(chat.last).to_contain_text("the first 100 of 120 rows")
@@ -111,6 +118,7 @@ async def test_a_long_nested_result_is_flattened_paged_sorted_and_said_to_be_cut
     await expect(chat.dialog.get_by_role("cell")).to_have_text(["A", "2", "B", "99"])
 
 
+@pytest.mark.slow
 async def test_the_chart_follows_the_shape_of_the_result(chat):
     orders = {"$sum": 1}
     await chat.ask("By month?", grouped(MONTH, orders=orders))
@@ -126,6 +134,7 @@ async def test_the_chart_follows_the_shape_of_the_result(chat):
     assert (await chat.download(chat.button("Save as PNG"))).startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 async def test_another_chart_is_asked_for_in_words(chat, model):
     await chat.ask("By region?", BY_REGION)
     model.play(call("visualize_data", {"chart_type": "pie", "title": "Shares"}))
@@ -135,6 +144,7 @@ async def test_another_chart_is_asked_for_in_words(chat, model):
     assert await chat.table() == BY_REGION_ROWS
 
 
+@pytest.mark.slow
 async def test_downloads_hold_every_row(chat):
     await chat.ask("List the orders", find("orders", sort={"_id": 1}))
     rows = await csv_rows(chat)
@@ -143,6 +153,7 @@ async def test_downloads_hold_every_row(chat):
     assert load_workbook(io.BytesIO(await download(chat, "Excel")))["Result"].max_row == 121
 
 
+@pytest.mark.slow
 async def test_markup_stays_text_and_nothing_is_fetched_for_it(chat, site):
     fetched = []
     chat.page.on("request", lambda request: fetched.append(request.url))
@@ -165,6 +176,7 @@ async def test_markup_stays_text_and_nothing_is_fetched_for_it(chat, site):
     assert not [url for url in fetched if "elsewhere" in url or url.endswith("/x")]
 
 
+@pytest.mark.slow
 async def test_a_copied_answer_pastes_as_a_table_with_no_formula(open_chat):
     chat = await open_chat(permissions=["clipboard-read", "clipboard-write"])
     await chat.ask("Remarks?", find("remarks"), "**Two** remarks.")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.shop import count
@@ -30,6 +31,7 @@ async def write_note(steward, text):
     await expect(steward.get_by_role("button", name="Undo").first).to_be_visible()
 
 
+@pytest.mark.slow
 async def test_a_stewards_round_changes_the_next_prompt_and_the_analytics(chat, site, model, page):
     steward = page
     await steward.set_viewport_size({"width": 1440, "height": 900})

@@ -1,5 +1,6 @@
 """Every word of the page's own goes through gettext."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.shop import BY_REGION
@@ -14,6 +15,7 @@ OWN_WORDS = """turn => [
 ].map(part => part.ariaLabel ?? part.textContent)"""
 
 
+@pytest.mark.slow
 async def test_an_answers_controls_are_written_from_the_catalogue(open_chat):
     async def catalogue(route):
         response = await route.fetch()

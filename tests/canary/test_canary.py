@@ -57,6 +57,7 @@ def test_a_restricted_analyst_finds_no_canary(source, model, monkeypatch):
     assert "Where the parcel is." in model.shown
 
 
+@pytest.mark.slow
 def test_a_restricted_steward_finds_only_what_is_theirs_to_review(source, model, monkeypatch):
     found, opened = try_everything(world.regional(source, "Stewards"), model, monkeypatch)
 
@@ -65,6 +66,7 @@ def test_a_restricted_steward_finds_only_what_is_theirs_to_review(source, model,
     assert {f"{CONSOLE}{page}/" for page in ("review", "review/trial", "question")} <= opened
 
 
+@pytest.mark.slow
 def test_a_superuser_finds_every_canary_by_the_same_means(source, model, monkeypatch):
     HiddenField.objects.update(hidden=False)
     root = world.enrol(person("root", is_superuser=True))

@@ -26,6 +26,7 @@ def examples(language):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH.")
+@pytest.mark.slow
 def test_the_examples_run_in_order(serve, installation, database, model, monkeypatch, capsys):
     database.orders.insert_many([dict(order) for order in ORDERS])
     model.play(IN_EU, "2 orders.", COUNT, "3 orders.", IN_EU, "Still 2.", "It is a start.")

@@ -13,6 +13,7 @@ from mango_site import cli
 from tests.support.installation import Installation
 
 
+@pytest.mark.slow
 def test_two_first_commands_at_once_share_one_private_migrated_home(tmp_path):
     mango = Installation(tmp_path / "new" / "home")
     script = "from django.conf import settings; print(settings.SECRET_KEY)"

@@ -43,6 +43,7 @@ def leaves(value, name=""):
         yield name, value
 
 
+@pytest.mark.slow
 def test_the_shop_hangs_together(shop):
     assert 48_000 < sum(map(len, shop.values())) < 53_000
     ids = {name: {document["_id"] for document in documents} for name, documents in shop.items()}
@@ -63,6 +64,7 @@ def test_the_shop_hangs_together(shop):
     assert shop["orders"][-1]["placed_at"].date() == NOW.date()
 
 
+@pytest.mark.slow
 async def test_every_example_gives_a_clean_and_right_answer(shop, database, database_uri):
     assert load_shop(database_uri, database.name, NOW)
     runner = MongoRunner()
@@ -86,6 +88,7 @@ async def test_every_example_gives_a_clean_and_right_answer(shop, database, data
     assert list(results["How many orders are pending?"].rows) == [{"count": statuses[1]}]
 
 
+@pytest.mark.slow
 def test_the_shop_is_loaded_once_a_day_and_again_after_a_broken_load(
     database, database_uri, monkeypatch
 ):

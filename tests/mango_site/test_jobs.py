@@ -31,6 +31,7 @@ def test_a_worker_without_redis_says_where_jobs_run():
         call_command("worker")
 
 
+@pytest.mark.slow
 def test_a_refresh_beside_the_server_has_it_mark_what_broke(serve, installation, database):
     database.orders.insert_one({"status": "open"})
     query = {"operation": "count", "collection": "orders", "filter": {"status": "open"}}

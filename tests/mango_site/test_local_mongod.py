@@ -73,6 +73,7 @@ def test_it_stops_when_its_user_is_killed(folder):
         eventually(lambda: not listens(uri))
 
 
+@pytest.mark.slow
 def test_it_comes_back_at_the_same_address_after_a_crash(folder):
     with LocalMongod(folder) as uri:
         crashed = command(uri, "serverStatus")["pid"]
@@ -81,6 +82,7 @@ def test_it_comes_back_at_the_same_address_after_a_crash(folder):
         assert command(uri, "serverStatus")["pid"] != crashed
 
 
+@pytest.mark.slow
 def test_a_mongod_left_without_its_keeper_does_not_block_the_next_start(folder):
     with another_process_using(folder) as (_, orphan_uri):
         orphan = command(orphan_uri, "serverStatus")["pid"]

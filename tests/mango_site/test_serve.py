@@ -36,6 +36,7 @@ def regions_seen(installation, server, model, username):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_the_demo_is_served_and_sigterm_leaves_nothing_running(installation, model):
     installation.environ.update(model.environ)
     server = installation.serve()
@@ -64,6 +65,7 @@ def test_the_demo_is_served_and_sigterm_leaves_nothing_running(installation, mod
     assert not address.exists()
 
 
+@pytest.mark.slow
 async def test_the_printed_link_opens_the_admin_and_ctrl_c_stops_the_server(
     installation, serve, database, page
 ):
@@ -80,6 +82,7 @@ async def test_the_printed_link_opens_the_admin_and_ctrl_c_stops_the_server(
     assert "Traceback" not in server.output
 
 
+@pytest.mark.slow
 def test_a_stop_while_starting_leaves_nothing_running(installation):
     server = installation.serve(wait=False).wait_for("Starting the demo")
     assert server.stop() == 0
@@ -109,6 +112,7 @@ def broken_channel():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_failed_download_says_what_to_do(installation, broken_channel, tmp_path):
     elsewhere = {"PATH": tmp_path, "HOME": tmp_path, "XDG_CACHE_HOME": tmp_path}
     done = installation.run(

@@ -25,6 +25,7 @@ call_command("train", file={file!r})
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_training_is_used_at_once_and_outlasts_a_killed_load_and_a_deleted_index(
     installation, serve, database, model, tmp_path
 ):

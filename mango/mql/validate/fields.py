@@ -4,7 +4,16 @@ from mango.core.errors import QueryError
 from mango.core.query import Pipeline, QueryWarning
 from mango.core.suggest import closest, did_you_mean
 from mango.mql.probe import Probe, is_addressable
-from mango.mql.shape.model import Found, Missing, Origin, Path, Shape, dotted_key, known_paths, resolve
+from mango.mql.shape.model import (
+    Found,
+    Missing,
+    Origin,
+    Path,
+    Shape,
+    dotted_key,
+    known_paths,
+    resolve,
+)
 from mango.mql.shape.sites import Sites, Use
 
 MAX_LISTED_FIELDS = 15

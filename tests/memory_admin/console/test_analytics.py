@@ -67,7 +67,9 @@ def test_cost_is_unknown_until_an_administrator_prices_every_model(
 
 def test_each_count_links_to_exactly_that_many_rows(traffic, chief):
     response = chief.get(PAGE)
-    links = re.findall(r'href="([^"]*/question/\?[^"]*)">(\d+)(?: (?!ms)[a-z]+)?</a>', words(response))
+    links = re.findall(
+        r'href="([^"]*/question/\?[^"]*)">(\d+)(?: (?!ms)[a-z]+)?</a>', words(response)
+    )
     chart = response.context["charts"]["questions"]
     links += [(f"{chart['links'][-1]}&{s['rows']}", s["values"][-1]) for s in chart["series"]]
 
