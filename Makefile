@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: setup run test test-all test-api-schema test-cluster test-faults bench lint lint-js requirements
+.PHONY: setup run test test-slow test-api-schema test-cluster test-faults bench lint lint-js requirements
 
 setup: $(INSTALLED)
 
@@ -26,8 +26,8 @@ IN_PARALLEL = $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist workstea
 test: setup
 	@exec $(IN_PARALLEL) -m "not slow" $(ARGS)
 
-test-all: setup
-	@exec $(IN_PARALLEL) $(ARGS)
+test-slow: setup
+	@exec $(IN_PARALLEL) -m slow $(ARGS)
 
 # Starts real PostgreSQL, Redis and Chroma servers. The second run repeats on PostgreSQL the tests
 # whose SQL differs there.

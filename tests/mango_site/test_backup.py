@@ -16,7 +16,7 @@ from mango_site.backup.save import save_backup
 from memory_admin.models import MemoryState
 from tests.support.tables import URI, all_models, every_row, fill_every_table
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.slow, pytest.mark.django_db(transaction=True)]
 
 
 @pytest.fixture

@@ -155,6 +155,7 @@ def test_every_page_in_a_stewards_sidebar_opens(chief):
     assert {chief.get(link).status_code for link in links.values()} == {200}
 
 
+@pytest.mark.slow
 def test_each_page_makes_as_many_queries_with_many_rows_as_with_few(
     planted, source, chief, regional, regional_steward
 ):
