@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile, islice
 from typing import TypeAlias
 
 from mango.instant.tokens import Token
@@ -75,9 +76,18 @@ def core_keys(tokens: Sequence[Token]) -> Counter[str]:
 
 def same_form(first: Sequence[Token], second: Sequence[Token], leeway: Leeway) -> bool:
     one, other = _meaningful(first, leeway), _meaningful(second, leeway)
+    if len({_counted(one), _counted(other)} - {None}) > 1:
+        return False
     if [word.key for word in one] == [word.key for word in other]:
         return True
     return _form(one, leeway) == _form(other, leeway)
+
+
+def _counted(words: Sequence[_Word]) -> str | None:
+    """Tells "how many order lines" from "how many orders have a line"."""
+    after = dropwhile(lambda word: word.key != "#count", words)
+    plurals = (word for word in after if word.plural and word.key.isalpha())
+    return next((word.key for word in islice(plurals, 1) if word.joined), None)
 
 
 def _meaningful(tokens: Sequence[Token], leeway: Leeway) -> list[_Word]:

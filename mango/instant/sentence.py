@@ -18,6 +18,7 @@ from mango.instant.literals import literals_of, texts_of
 MAX_COLUMNS_TOLD = 4
 MAX_VALUES_TOLD = 8
 MAX_TEXT_TOLD = 120
+MAX_DECIMALS_TOLD = 8
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~#&]|:(?=//)")
 
@@ -79,14 +80,22 @@ def _tell(value: Any, clock: Clock, *, counts: bool) -> str | None:
         return f"{value:,}" if counts or abs(value) > 9999 else str(value)
     if isinstance(value, float):
         # A double holds fifteen digits; what follows them is the noise of adding.
-        return f"{Decimal(f'{value:.15g}'):,f}"
+        return _tell_number(Decimal(f"{value:.15g}"))
     if isinstance(value, Decimal128):
-        return f"{value.to_decimal():,f}"
+        return _tell_number(value.to_decimal())
     if isinstance(value, datetime) and 1 < value.year < 9999:
         return describe_moment(value.astimezone(clock.zone))
     if isinstance(value, str) and len(value) <= MAX_TEXT_TOLD:
         return f"“{as_text(value)}”"
     return None
+
+
+def _tell_number(number: Decimal) -> str:
+    """An average has no end to its digits. The table has them all."""
+    whole, _, fraction = f"{number:,f}".partition(".")
+    if len(fraction if whole.strip("-0") else fraction.lstrip("0")) <= MAX_DECIMALS_TOLD:
+        return f"{number:,f}"
+    return f"about {number:,.{max(2, 3 - number.adjusted())}f}"
 
 
 def _dates_used(args: Document, clock: Clock) -> str:

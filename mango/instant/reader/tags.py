@@ -66,8 +66,9 @@ _GRAMMAR = phrase_table(
             our, in, at, on, for, during, across, among, whose, where, now, still, overall,
             ever, so far, together, inclusive, both inclusive, both days inclusive,
             both months inclusive, exist, appear, occur, occurred, happened, recorded, located,
-            based, belong to, belonging to, made, taken, used, use, hold, held, marked, marked as,
-            classified as, labelled, labeled, named, called, collection, database, dataset, them""",
+            get, got, based, belong to, belonging to, made, taken, used, use, hold, held, marked,
+            marked as, classified as, labelled, labeled, named, called, collection, database,
+            dataset, them""",
     }
 )
 # Words that bring a field with them: "cheapest" is "lowest price".
@@ -169,7 +170,9 @@ class Tagger:
         if token.kind == "break":
             return 1, [(Tag(token.key, token.text),)]
         if token.period or token.number is not None:
-            readings = (("p", token.period), ("n", token.number))
+            # "In 2025" is a year, whatever number stands before it.
+            is_a_time = token.period and at > 0 and self._tokens[at - 1].key in ("in", "during")
+            readings = (("p", token.period), ("n", None if is_a_time else token.number))
             return 1, [(Tag(k, token.text, v),) for k, v in readings if v is not None]
         if token.key in COMPARISONS:
             return 1, [(Tag("c", token.text, token.key),)]

@@ -20,7 +20,7 @@ const CALENDAR = {
 const wordsOf = (name) =>
   name
     .replace(/(\p{Ll}|\d)(\p{Lu})/gu, "$1 $2")
-    .split(/[\s_]+/)
+    .split(/[\s_.]+/)
     .filter(Boolean);
 
 /** `unitPrice` and `unit_price` both read "Unit price". */

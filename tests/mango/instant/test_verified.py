@@ -89,6 +89,7 @@ async def test_a_variation_fills_the_slots(question, expected, gateway):
         "Show the 5 dearest books with fewer than 200 pages",
         "Show the 5 dearest books with at least 200 pages",
         "How many visits have at least 3 procedures?",
+        "How many visit procedures have at least 30?",
     ],
 )
 async def test_a_near_miss_does_not_fit(question, gateway):

@@ -1,0 +1,19 @@
+import pytest
+
+from mango.instant.sentence import tell_result
+from tests.mango.instant.worlds import CLOCK
+
+
+@pytest.mark.parametrize(
+    ("stored", "told"),
+    [
+        ({"$numberDecimal": "1100801.39"}, "1,100,801.39"),
+        ({"$numberDecimal": "139.6710884353741496598639455782313"}, "about 139.67"),
+        (0.1 + 0.2, "0.3"),
+        (2 / 3, "about 0.6667"),
+        (1.25e-10, "0.000000000125"),
+    ],
+)
+def test_only_a_figure_with_no_end_to_its_digits_is_rounded_and_it_says_so(stored, told):
+    result = {"rows": [{"price": stored}], "truncated": False}
+    assert tell_result({"operation": "aggregate"}, result, CLOCK) == f"The price is {told}."
