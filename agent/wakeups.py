@@ -20,10 +20,17 @@ class Waiter:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._woken = asyncio.Event()
+        self._on_its_way = False
 
     def wake(self) -> None:
-        with suppress(RuntimeError):  # Its loop has closed.
-            self._loop.call_soon_threadsafe(self._woken.set)
+        if not self._on_its_way:
+            self._on_its_way = True
+            with suppress(RuntimeError):  # Its loop has closed.
+                self._loop.call_soon_threadsafe(self._arrive)
+
+    def _arrive(self) -> None:
+        self._on_its_way = False
+        self._woken.set()
 
     async def wait(self, seconds: float) -> None:
         """Returns at once if a wake-up came since the last wait."""

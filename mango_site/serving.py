@@ -1,6 +1,7 @@
 """The parts of `mango serve`: claiming the home and the port, and running daphne."""
 
 import errno
+import gc
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -88,6 +89,9 @@ def run_daphne(host: str, port: int, on_ready: Callable[[], None]) -> None:
         endpoints=build_endpoint_description_strings(host=host, port=port),
         ready_callable=on_ready,
     )
+    # What is loaded by now stays, and a question makes many objects that live only as long as it.
+    gc.freeze()
+    gc.set_threshold(20_000)
     server.run()
     if server.abort_start:
         raise _port_taken(host, port)

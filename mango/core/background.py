@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+FEW = 20
+
 # asyncio's own pool is sized for CPU work: on two cores, the seventh slow call would queue.
 _WAITING_THREADS = ThreadPoolExecutor(max_workers=128, thread_name_prefix="mango-blocking")
 
@@ -18,6 +20,13 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
     """Await a function that may block for long, such as an integrator's model call or hook."""
     call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
     return await asyncio.get_running_loop().run_in_executor(_WAITING_THREADS, call)
+
+
+async def sized(size: int, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Work over `size` things: in a thread, unless handing it over would cost more than it does."""
+    if size <= FEW:
+        return function(*args, **kwargs)
+    return await asyncio.to_thread(function, *args, **kwargs)
 
 
 class BackgroundLoop:

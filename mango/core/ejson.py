@@ -14,6 +14,7 @@ from bson.codec_options import DatetimeConversion
 
 MAX_SAFE_INTEGER = 2**53 - 1
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _OPTIONS = json_util.JSONOptions(
     json_mode=json_util.JSONMode.RELAXED,
     tz_aware=True,
@@ -46,8 +47,9 @@ def to_json(value: Any) -> Any:
 
 
 def dumps(value: Any, *, indent: int | None = None) -> str:
-    separators = (",", ":") if indent is None else None
-    return json.dumps(to_json(value), ensure_ascii=False, indent=indent, separators=separators)
+    if indent is None:
+        return _COMPACT.encode(to_json(value))
+    return json.dumps(to_json(value), ensure_ascii=False, indent=indent)
 
 
 def loads(text: str) -> Any:

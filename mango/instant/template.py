@@ -15,7 +15,7 @@ from mango.core import ejson
 from mango.core.clock import Clock
 from mango.core.periods import Period
 from mango.core.query import Document
-from mango.core.words import split_identifier
+from mango.core.words import fold, split_identifier
 from mango.instant.form import SLOT, Leeway, core_keys, same_form
 from mango.instant.labels import stored_names, without_label
 from mango.instant.literals import Literal, literals_of, texts_of
@@ -112,11 +112,30 @@ class Template:
         return args
 
 
+def may_fit(example: TrainingEntry, core: Counter[str], clock: Clock) -> bool:
+    """Rules most examples out by their words alone, which is far quicker than finding slots."""
+    said = fold(ejson.dumps([example.tool_args, example.slots]))
+    # A word that begins like nothing in the query cannot be the value of a slot.
+    return any(
+        all(key in core or start in said for key, start in _plain_words(question, _hour_of(clock)))
+        for question in (example.question, *example.phrasings)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _plain_words(question: str, clock: Clock) -> tuple[tuple[str, str], ...]:
+    tokens = [t for t in reword(question, clock) if t.kind == "word" and t.text.isascii()]
+    return tuple((key, word_key(token.text)[:3]) for token in tokens for key in core_keys([token]))
+
+
+def _hour_of(clock: Clock) -> Clock:
+    """So that templates are reused: their periods serve only as names and as dates."""
+    return replace(clock, now=clock.now.replace(minute=0, second=0, microsecond=0))
+
+
 def template_of(example: TrainingEntry, clock: Clock) -> Template:
-    # To the hour, so that templates are reused: their periods serve only as names and as dates.
-    hour = replace(clock, now=clock.now.replace(minute=0, second=0, microsecond=0))
     stored = ejson.dumps([example.tool_args, example.slots])
-    return _template((example.question, *example.phrasings), stored, hour)
+    return _template((example.question, *example.phrasings), stored, _hour_of(clock))
 
 
 @lru_cache(maxsize=4096)

@@ -10,10 +10,11 @@ from mango.access.gateway import Gateway
 from mango.core.errors import AccessDenied, QueryError
 from mango.core.periods import Period
 from mango.core.query import Document
+from mango.instant.form import core_keys
 from mango.instant.grounding import Grounding
 from mango.instant.plan import InstantPlan
 from mango.instant.slots import Run, Slot, can_name
-from mango.instant.template import Template, template_of
+from mango.instant.template import Template, may_fit, template_of
 from mango.instant.tokens import Token, value_key
 from mango.instant.wording import reword
 from mango.memory import MemoryService
@@ -100,8 +101,11 @@ class _Matcher:
         self._gateway = gateway
         self._grounding = Grounding(gateway)
         self._tokens: list[Token] = reword(question, gateway.clock)
+        self._core = core_keys(self._tokens)
 
     async def fits(self, example: TrainingEntry, *, exact: bool) -> list[_Fit]:
+        if not exact and not may_fit(example, self._core, self._gateway.clock):
+            return []
         template = template_of(example, self._gateway.clock)
         fits = []
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from mango.core.clock import Clock
 from mango.instant.tokens import Token, tokenise, word_key
@@ -97,6 +98,11 @@ KINDS = word_set(
 
 def reword(text: str, clock: Clock) -> list[Token]:
     """The question's tokens, with one token for each known phrase."""
+    return list(_reworded(text, clock))
+
+
+@lru_cache(maxsize=256)
+def _reworded(text: str, clock: Clock) -> list[Token]:
     tokens = tokenise(text, clock)
     said: list[Token] = []
     at = 0

@@ -136,8 +136,10 @@ class MongoRunner(NoSQLRunner):
         try:
             while batch := await self._call(next_batch, timeout=timeout):
                 yield batch
+                if not cursors[0].alive:
+                    break
         finally:
-            if cursors:
+            if cursors and cursors[0].alive:
                 await asyncio.shield(_LOOP.call(_close(cursors[0])))
 
     async def indexes(self, collection: str) -> list[IndexInfo]:

@@ -5,9 +5,9 @@ import math
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 
 from mango.core import ejson
@@ -110,36 +110,13 @@ class Cards:
         asked = {term: self._weight(term) for term in terms(question)}
         tags = {tag for tag, pattern in _IN_QUESTION.items() if pattern.search(question)}
         same = self._postings.get(f"={question_key(question)}", set())
-        scored = []
+        scored, weigh = [], cache(self._weight)
         for id in self.by_id.keys() & {*islice(same, POOL), *cosines, *self._candidates(asked)}:
-            score = 1.0 if id in same else self._score(id, asked, tags, cosines.get(id, otherwise))
+            card, cosine = self.by_id[id], cosines.get(id, otherwise)
+            keywords = max([_overlap(asked, wording, card, weigh) for wording in card.wordings])
+            score = 1.0 if id in same else _score(card, keywords, tags, cosine)
             scored.append((score, id))
         return sorted(scored, key=lambda pair: (-pair[0], pair[1]))
-
-    def _score(
-        self, id: str, asked: dict[str, float], tags: set[str], cosine: float | None
-    ) -> float:
-        card = self.by_id[id]
-        keywords = max(self._overlap(asked, wording, card) for wording in card.wordings)
-        meaning = keywords
-        if cosine is not None:
-            meaning = min(max((cosine - UNRELATED) / (ALIKE - UNRELATED), 0.0), 1.0)
-        if card.tags is None:
-            return NOTE_MEANING * meaning + (1 - NOTE_MEANING) * keywords
-        if score := MEANING * meaning + KEYWORDS * keywords:
-            score += STRUCTURE * len(tags & card.tags) / max(len(tags | card.tags), 1)
-        return min(score, 0.99)
-
-    def _overlap(self, asked: dict[str, float], wording: tuple[str, ...], card: Card) -> float:
-        shared = sum(asked.get(term, 0.0) for term in wording)
-        if not shared:
-            return 0.0
-        # A note is not worse for saying more than was asked, as an example is.
-        if card.tags is None:
-            # Squared, so that a word which many notes have, as "customer", decides little.
-            rare = sum(asked.get(term, 0.0) ** 2 for term in wording)
-            return rare / sum(weight**2 for weight in asked.values())
-        return 2 * shared / (sum(asked.values()) + sum(map(self._weight, wording)))
 
     def _weight(self, term: str) -> float:
         """Rare terms count for more. One that no entry has is likely a value, and counts less."""
@@ -162,6 +139,30 @@ class Cards:
 
     def _length(self, id: str) -> int:
         return len(self.by_id[id].wordings[0])
+
+
+def _score(card: Card, keywords: float, tags: set[str], cosine: float | None) -> float:
+    meaning = keywords
+    if cosine is not None:
+        meaning = min(max((cosine - UNRELATED) / (ALIKE - UNRELATED), 0.0), 1.0)
+    if card.tags is None:
+        return NOTE_MEANING * meaning + (1 - NOTE_MEANING) * keywords
+    if score := MEANING * meaning + KEYWORDS * keywords:
+        score += STRUCTURE * len(tags & card.tags) / max(len(tags | card.tags), 1)
+    return min(score, 0.99)
+
+
+def _overlap(
+    asked: dict[str, float], wording: tuple[str, ...], card: Card, weigh: Callable[[str], float]
+) -> float:
+    shared = [asked[term] for term in wording if term in asked]
+    if not shared:
+        return 0.0
+    # A note is not worse for saying more than was asked, as an example is.
+    if card.tags is None:
+        # Squared, so that a word which many notes have, as "customer", decides little.
+        return (math.hypot(*shared) / math.hypot(*asked.values())) ** 2
+    return 2 * sum(shared) / (sum(asked.values()) + sum(map(weigh, wording)))
 
 
 def _terms(text: str) -> tuple[str, ...]:

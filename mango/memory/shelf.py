@@ -6,7 +6,8 @@ out. All that it holds, in memory or in a vector index, can be thrown away at an
 
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Protocol, TypeAlias
@@ -60,6 +61,14 @@ class Ledger(Protocol):
     def keep_vectors(self, vectors: dict[str, StoredVector]) -> None: ...
 
 
+@contextmanager
+def _or_by_keywords() -> Iterator[None]:
+    try:
+        yield
+    except EmbedderUnavailable as error:
+        logger.debug("Searching by keywords: %s", error)
+
+
 class Shelf:
     """Safe to share between threads and event loops. `blocking` runs the ledger's work."""
 
@@ -74,6 +83,8 @@ class Shelf:
         self._blocking = blocking
         self._lock = threading.RLock()
         self._indexing = threading.Lock()
+        self._changes = 0
+        self._last_ranked: tuple[object, list[tuple[float, str]]] = (None, [])
         self._clear()
 
     @property
@@ -94,20 +105,25 @@ class Shelf:
         self, question: str, top_k: int, *, owners: Collection[str | None] | None = None
     ) -> list[Entry]:
         """The relevant entries, best first. With `owners`, only theirs; None owns the shared."""
-        if top_k <= 0 or not await self._blocking(self.catch_up):
+        if top_k <= 0 or not (self.size or await self._blocking(self.catch_up)):
             return []
         vector = None
-        if self.embedder is not None:
-            try:
+
+        def find_unless_any_wait() -> list[Entry] | None:
+            self.catch_up()
+            waits = vector is not None and self.waiting
+            return None if waits else self._find(question, vector, top_k, owners)
+
+        with _or_by_keywords():
+            if self.embedder is not None:
                 [vector] = await embed_cached(self.embedder, [question])
-                if self.waiting <= EMBEDDED_PER_QUESTION * 8:
-                    await self.embed_waiting(EMBEDDED_PER_QUESTION * 8)
-                else:
-                    await self.embed_waiting(EMBEDDED_PER_QUESTION)
-            except EmbedderUnavailable as error:
-                logger.debug("Searching by keywords: %s", error)
-        found: list[Entry] = await self._blocking(self._find, question, vector, top_k, owners)
-        return found
+        found: list[Entry] | None = await self._blocking(find_unless_any_wait)
+        if found is None:
+            few = EMBEDDED_PER_QUESTION * 8
+            with _or_by_keywords():
+                await self.embed_waiting(few if self.waiting <= few else EMBEDDED_PER_QUESTION)
+            found = await self._blocking(self._find, question, vector, top_k, owners)
+        return found or []
 
     async def worded(self, question: str) -> list[Entry]:
         """The shared entries that have this very wording, which takes no embedding to find."""
@@ -167,6 +183,7 @@ class Shelf:
 
     def _clear(self) -> None:
         with self._lock:
+            self._changes += 1
             self._version = 0
             self._cards = Cards()
             self._exact = ExactIndex()
@@ -182,6 +199,7 @@ class Shelf:
         return None if card is None else f"{id}:{card.text_key}"
 
     def _put(self, row: Row) -> None:
+        self._changes += 1
         old = self._key(row.id)
         if row.entry is None:
             self._cards.remove(row.id)
@@ -215,6 +233,7 @@ class Shelf:
     def _keep(self, embedder: str, texts: dict[str, str], vectors: Sequence[Vector]) -> None:
         made = dict(zip(texts, vectors, strict=True))
         with self._lock:
+            self._changes += 1
             for id, vector in made.items():
                 if self._unembedded.get(id) == texts[id] and (key := self._key(id)):
                     del self._unembedded[id]
@@ -230,6 +249,23 @@ class Shelf:
         top_k: int,
         owners: Collection[str | None] | None,
     ) -> list[Entry]:
+        ranked = self._rank(question, vector)
+        if owners is not None:
+            with self._lock:
+                cards = self._cards.by_id
+                ranked = [(s, id) for s, id in ranked if id in cards and cards[id].owner in owners]
+        least = max(LEAST_RELEVANCE, SHARE_OF_BEST * ranked[0][0]) if ranked else 0.0
+        scores = {id: score for score, id in ranked[:top_k] if score >= least}
+        entries = self._current(list(scores), owners)
+        if len(entries) < len(scores):
+            return self._find(question, vector, top_k, owners)
+        return [replace(entries[id], relevance=score) for id, score in scores.items()]
+
+    def _rank(self, question: str, vector: Vector | None) -> list[tuple[float, str]]:
+        """A turn searches twice in a row: for an instant answer, and then for its prompt."""
+        state = (question, vector is None, self._changes)
+        if (last := self._last_ranked)[0] == state:
+            return last[1]
         nearest = {} if vector is None else self._nearest(vector)
         with self._lock:
             ids = {key: key.rpartition(":")[0] for key in nearest}
@@ -238,14 +274,8 @@ class Shelf:
             ranked = self._cards.rank(
                 question, cosines, min(cosines.values()) if complete else None
             )
-            if owners is not None:
-                ranked = [pair for pair in ranked if self._cards.by_id[pair[1]].owner in owners]
-        least = max(LEAST_RELEVANCE, SHARE_OF_BEST * ranked[0][0]) if ranked else 0.0
-        scores = {id: score for score, id in ranked[:top_k] if score >= least}
-        entries = self._current(list(scores), owners)
-        if len(entries) < len(scores):
-            return self._find(question, vector, top_k, owners)
-        return [replace(entries[id], relevance=score) for id, score in scores.items()]
+        self._last_ranked = (state, ranked)
+        return ranked
 
     def _nearest(self, vector: Vector) -> dict[str, float]:
         with self._lock:

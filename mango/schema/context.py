@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
+from mango.core.background import sized
 from mango.core.clock import Clock
 from mango.core.embedder import Embedder
 from mango.core.periods import Period, find_periods
@@ -20,6 +21,7 @@ from mango.schema.vocabulary import Asked, vocabulary
 MAX_QUESTION_CHARS = 2000
 MAX_PERIODS = 8
 CHARS_PER_DETAILED = 850
+FIELDS_AS_ONE = 25
 OUTLINES = 5
 OUTLINE_CHARS = 450
 ALL_OUTLINES_CHARS = 1300
@@ -56,13 +58,20 @@ async def question_context(
         return QuestionContext("\n".join(time))
     view = view.annotated(annotations) if annotations else view
     values = not view.policy.private
-    ranked = await asyncio.to_thread(rank_collections, question, await _all(view), values=values)
+    profiles = await _all(view)
+    size = len(profiles) + sum(len(profile.fields) for profile in profiles) // FIELDS_AS_ONE
+    ranked = await sized(size, rank_collections, question, profiles, values=values)
     if len(ranked) <= always_all:
         top_k, chosen = len(ranked), ranked
     else:
         ranked = await add_meaning(question, ranked, embedder) if embedder else ranked
-        chosen = await asyncio.to_thread(
-            choose_collections, ranked, top_k=top_k, extra=OUTLINES if top_k else 0, pinned=pinned
+        chosen = await sized(
+            size,
+            choose_collections,
+            ranked,
+            top_k=top_k,
+            extra=OUTLINES if top_k else 0,
+            pinned=pinned,
         )
     found = await asyncio.gather(*(view.find(c.profile.name) for c in chosen[:top_k]))
     detailed = [profile for profile in found if profile]
@@ -76,7 +85,7 @@ async def question_context(
         | {match.field.path for match in matches if match.collection == profile.name}
         for profile in (*detailed, *(candidate.profile for candidate in chosen[top_k:]))
     }
-    details = await asyncio.to_thread(_details, detailed, chosen, focus, values=values)
+    details = await sized(size, _details, detailed, chosen, focus, values=values)
     outlines = _outlines(chosen[top_k:], focus)
     shown = {*outlines, *(profile.name for profile in detailed)}
     lines = [

@@ -10,6 +10,7 @@ from bson import Decimal128, ObjectId
 
 from mango.core import ejson
 from mango.schema.formats import NUMBER_TYPES
+from mango.schema.memo import ProfileMemo
 from mango.schema.model import ANY_KEY, CollectionProfile, FieldProfile, is_plain_key
 from mango.schema.summarise import clip
 
@@ -33,6 +34,9 @@ _FORMATS = {
     "geojson": "GeoJSON",
     "map": "map with dynamic keys, read with $objectToArray",
 }
+
+# By field and length. Each question picks other lines, but from the same few.
+_lines: ProfileMemo[dict[tuple[tuple[str, ...], int], str]] = ProfileMemo()
 
 
 def render_profile(
@@ -58,6 +62,7 @@ def render_profile(
         if (cost := len(show_path(field)) + 2) <= room:
             lines[field.segments] = ""
             room -= cost
+    written = _lines.get(profile, values, dict)
     named = [field for field in ranked if field.segments in lines]
     focused = [field for field in named if field.path in focus]
     choices = [
@@ -74,7 +79,9 @@ def render_profile(
         (named, LONG_LIST_CHARS),
     ):
         for field in group:
-            line = _line(field, profile, values=values, chars=chars)
+            if (line := written.get((field.segments, chars))) is None:
+                line = _line(field, profile, values=values, chars=chars)
+                written[field.segments, chars] = line
             extra = len(line) - (len(lines[field.segments]) or len(show_path(field)) + 1)
             if 0 < extra <= room:
                 lines[field.segments] = line

@@ -8,6 +8,7 @@ from typing import Any
 
 from mango.access.policy import Policy
 from mango.access.restricted_runner import RestrictedRunner
+from mango.core.background import sized
 from mango.core.errors import QueryError, QueryTimeout
 from mango.core.query import Document
 from mango.core.suggest import did_you_mean
@@ -73,7 +74,7 @@ class SchemaView:
 
     async def profiles(self) -> list[CollectionProfile]:
         """Those already known. Of the ones to be sampled under a rule, a few are on each call."""
-        visible, waiting = await asyncio.to_thread(self._known)
+        visible, waiting = await sized(len(self._cache.known()), self._known)
         sampled = await asyncio.gather(*map(self.find, waiting[:RESTRICTED_SAMPLES_AT_ONCE]))
         return [*visible, *filter(None, sampled)]
 

@@ -42,7 +42,7 @@ async def test_odd_values_are_shown_and_exported_exactly(chat):
             "12,345,678,901,234,567,890.123",
             "9,223,372,036,854,775,807",
         ],
-        "Size.cm": ["10", "", "", ""],
+        "Size cm": ["10", "", "", ""],
         "Size › Cm": ["99", "", "", ""],
         "Ends": ["", "Date out of range", "", ""],
         "V2": ["", "", "0.3333", ""],

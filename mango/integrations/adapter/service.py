@@ -94,9 +94,19 @@ class HttpLlmService(LLMService):
         loop = asyncio.get_running_loop()
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
 
-        def hand_over(text: str) -> None:
+        arrived: list[str] = []
+
+        def pass_on() -> None:
+            batch = arrived.copy()
+            arrived.clear()
             if not loop.is_closed():
-                loop.call_soon_threadsafe(pieces.put_nowait, text)
+                loop.call_soon_threadsafe(lambda: [*map(pieces.put_nowait, batch)])
+
+        def hand_over(text: str) -> None:
+            # Words that came in one read wake the caller's loop once.
+            if not arrived:
+                asyncio.get_running_loop().call_soon(pass_on)
+            arrived.append(text)
 
         async def fetch() -> LLMResponse:
             return await _LOOP.call(self._reply(request, hand_over))
