@@ -17,7 +17,7 @@ from mango.memory import MemoryEntry, MemoryService
 from mango.memory.entries import digest, query_key, question_key
 from mango.memory.records import MAX_TEXT
 from mango.memory.relative import plain_args, relative_as_asked
-from mango.memory.standalone import corrects, dangles, stands_alone
+from mango.memory.standalone import amends, corrects, dangles, stands_alone
 from mango.tools.memory import DELETE_LAST_MEMORY_ENTRY, SAVE_TEXT_MEMORY
 from mango.tools.queries import RUN_MQL
 
@@ -34,7 +34,9 @@ async def auto_save(state: TurnState, setting: TurnSetting, answer: str) -> str 
     assert setting.memory is not None
     memory = setting.memory.for_asker(asker_of(setting))
     deleted = DELETE_LAST_MEMORY_ENTRY in state.tool_calls_made
-    correcting = bool(setting.past) and (deleted or corrects(state.question))
+    correcting = bool(setting.past) and (
+        deleted or corrects(state.question) or _amends_last_query(state, setting)
+    )
     try:
         entry = _entry(state, setting, answer, correcting=correcting)
         if correcting:
@@ -45,6 +47,15 @@ async def auto_save(state: TurnState, setting: TurnSetting, answer: str) -> str 
         return None
     # The wrong query is gone already, so "delete the wrong one" must not take its correction.
     return None if correcting and not deleted else saved
+
+
+def _amends_last_query(state: TurnState, setting: TurnSetting) -> bool:
+    """A "no" may also reply to a question back, or change the subject."""
+    if not amends(state.question) or "?" in setting.past[-1].messages[-1].content:
+        return False
+    previous = setting.last_query
+    used = [finding["tool_args"].get("collection") for finding in state.findings]
+    return previous is not None and previous["collection"] in used
 
 
 def _entry(
@@ -159,7 +170,7 @@ def _corrected_question(past: Sequence[PastTurn]) -> str | None:
         calls = [call for message in turn.messages for call in message.tool_calls]
         if readings := list(filter(None, (_reading(call.tool_args) for call in calls))):
             return readings[-1]
-        if calls and not corrects(_said(turn)):
+        if calls and not (corrects(_said(turn)) or amends(_said(turn))):
             break
     return None
 

@@ -28,6 +28,11 @@ _CORRECTS = re.compile(
     r"(?:wrong|incorrect|not (?:right|correct)|a mistake)\b"
     r"|\b(?:isn|wasn|can)['’]?t (?:be )?(?:right|correct)\b|\byou(?:['’]re| are| got it) wrong\b"
 )
+_AMENDS = re.compile(
+    r"(?i)^\W*(?:(?:no|nope)\s*[,.!:;—–-]"
+    r"|(?:(?:actually|sorry|but)\W+)?(?:I meant|(?:it|that|this|you) should)"
+    r"|actually\W+(?!how|what|which|who|when|where)(?:[\w'’.]+ ){1,4}(?:is|are|means) [^?]*$)"
+)
 
 
 def dangles(question: str) -> bool:
@@ -36,7 +41,8 @@ def dangles(question: str) -> bool:
 
 
 def leans_back(question: str) -> bool:
-    return bool(_CONTINUES.search(question) or _POINTS_BACK.search(question) or corrects(question))
+    refers = _CONTINUES.search(question) or _POINTS_BACK.search(question)
+    return bool(refers) or corrects(question) or amends(question)
 
 
 def stands_alone(question: str) -> bool:
@@ -47,3 +53,8 @@ def stands_alone(question: str) -> bool:
 def corrects(message: str) -> bool:
     """Whether the person says that the last answer was wrong."""
     return bool(_CORRECTS.search(message + " "))
+
+
+def amends(message: str) -> bool:
+    """Whether it is worded as a correction without calling anything wrong: "No, lost is 2"."""
+    return bool(_AMENDS.search(message))

@@ -89,13 +89,38 @@ def test_dates_that_are_not_the_periods_are_never_replayed(args):
         relative_as_written("Orders last week", args, WEDNESDAY)
 
 
+@pytest.mark.parametrize(
+    "correction",
+    [
+        "That's wrong: collected is 5.",
+        "No, collected is 5.",
+        "Actually, collected means state 5",
+        "It should be state 5.",
+        "I meant state 5",
+    ],
+)
 async def test_a_correction_replaces_the_wrong_query_and_is_not_deleted_for_it(
-    agent, model, memory
+    agent, model, memory, correction
 ):
     model.play(runs(count(state=2)), "1.", runs(count(state=5)), "2.")
     model.play(call("delete_last_memory_entry", {}), "It is gone.")
-    for message in (COLLECTED, "That's wrong: collected is 5.", "Delete the wrong one."):
+    for message in (COLLECTED, correction, "Delete the wrong one."):
         await agent.ask(message)
+    assert await saved(memory) == [(COLLECTED, count(state=5))]
+
+
+@pytest.mark.parametrize(
+    ("answer", "words", "args"),
+    [
+        ("2. Shall I split them?", "No, count the lost ones.", count(state=2)),
+        ("2.", "No, count the payroll.", count("canary_payroll")),
+        ("2.", "Actually, how many are lost", count(state=2)),
+    ],
+)
+async def test_moving_on_is_no_correction(agent, model, memory, answer, words, args):
+    model.play(runs(count(state=5)), answer, runs(args), "1.")
+    await agent.ask(COLLECTED)
+    await agent.ask(words)
     assert await saved(memory) == [(COLLECTED, count(state=5))]
 
 
