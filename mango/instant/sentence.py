@@ -14,12 +14,14 @@ from mango.core.periods import describe_dates, describe_moment
 from mango.core.query import Document, ResultDict
 from mango.core.words import split_identifier
 from mango.instant.literals import literals_of, texts_of
+from mango.mql.shape.results import DATE_PARTS
 
 MAX_COLUMNS_TOLD = 4
 MAX_VALUES_TOLD = 8
 MAX_TEXT_TOLD = 120
 MAX_DECIMALS_TOLD = 8
 
+_CALENDAR = DATE_PARTS | {"$dateToString", "$dateToParts", "$dateTrunc"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~#&]|:(?=//)")
 
 
@@ -29,8 +31,14 @@ def as_text(text: str) -> str:
 
 
 def tell_result(args: Document, result: ResultDict, clock: Clock) -> str:
-    dates = _dates_used(args, clock)
-    return _tell_rows(args, result, clock) + (f" Dates used: {dates}." if dates else "")
+    told = _tell_rows(args, result, clock)
+    if dates := _dates_used(args, clock):
+        return f"{told} Dates used: {dates}."
+    # The zone decides which day or month a row falls in, unless the query names another.
+    texts = set(texts_of(args))
+    if texts & _CALENDAR and ("timezone" not in texts or clock.time_zone in texts):
+        return f"{told} Time zone: {as_text(clock.time_zone)}."
+    return told
 
 
 def _tell_rows(args: Document, result: ResultDict, clock: Clock) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from mango.instant.sentence import tell_result
@@ -17,3 +19,18 @@ from tests.mango.instant.worlds import CLOCK
 def test_only_a_figure_with_no_end_to_its_digits_is_rounded_and_it_says_so(stored, told):
     result = {"rows": [{"price": stored}], "truncated": False}
     assert tell_result({"operation": "aggregate"}, result, CLOCK) == f"The price is {told}."
+
+
+@pytest.mark.parametrize(
+    ("month", "ending"),
+    [
+        ("$at", " Time zone: Asia/Tokyo."),
+        ({"date": "$at", "timezone": "Asia/Tokyo"}, " Time zone: Asia/Tokyo."),
+        ({"date": "$at", "timezone": "UTC"}, ""),
+    ],
+)
+def test_grouping_by_the_askers_calendar_names_their_time_zone(month, ending):
+    args = {"operation": "aggregate", "pipeline": [{"$group": {"_id": {"$month": month}}}]}
+    result = {"rows": [{"_id": 3}], "truncated": False}
+    told = tell_result(args, result, replace(CLOCK, time_zone="Asia/Tokyo"))
+    assert told == f"The value is 3.{ending}"
