@@ -6,7 +6,7 @@ from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-from bson import Decimal128, ObjectId
+from bson import DatetimeMS, Decimal128, ObjectId
 
 from mango.core import ejson
 
@@ -27,6 +27,8 @@ def to_cell(value: Any, zone: tzinfo) -> Cell:
         return str(value)
     if isinstance(value, datetime):
         return _in_zone(value if value.tzinfo else value.replace(tzinfo=UTC), zone)
+    if isinstance(value, DatetimeMS):
+        return f"Date out of range ({int(value)} ms from 1970)"
     plain = ejson.to_json(value)
     if not isinstance(value, dict | list) and "$uuid" in plain:
         return str(plain["$uuid"])

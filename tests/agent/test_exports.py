@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 from asgiref.sync import async_to_sync
-from bson import Decimal128, Int64, ObjectId
+from bson import DatetimeMS, Decimal128, Int64, ObjectId
 from django.contrib.auth.models import Group
 from openpyxl import load_workbook
 
@@ -29,6 +29,7 @@ EXACT = {
     "low": float("-inf"),
     "at": MOMENT,
     "old": datetime(1850, 1, 1, tzinfo=UTC),
+    "far": DatetimeMS(10**15),
     "key": uuid.UUID(int=7),
     "paid": True,
     "tags": ["é", Int64(2**60)],
@@ -98,6 +99,7 @@ def test_values_are_exact_in_every_format(export_of, owner, padding):
         "low": "-Infinity",
         "at": "2026-07-02T00:30:05.250+02:00",
         "old": "1850-01-01T00:49:56+00:49:56",
+        "far": "Date out of range (1000000000000000 ms from 1970)",
         "key": "00000000-0000-0000-0000-000000000007",
         "paid": "true",
         "tags": '["é",{"$numberLong":"1152921504606846976"}]',
