@@ -27,11 +27,6 @@ def guard_query(query: Query) -> None:
     _walk(query)
 
 
-def guard_filter(conditions: Document) -> None:
-    check_size(conditions)
-    _filter(conditions)
-
-
 def referenced_collections(query: Query) -> set[str]:
     return _walk(query)
 
