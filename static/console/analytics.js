@@ -13,7 +13,8 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 const rowsOf = (spec, series, index) => `${spec.links[index]}&${series.rows}`;
 
 function formatter(unit, options = {}) {
-  return new Intl.NumberFormat(document.documentElement.lang, { ...STYLES[unit], ...options }).format;
+  return new Intl.NumberFormat(document.documentElement.lang, { ...STYLES[unit], ...options })
+    .format;
 }
 
 function scales(spec) {
@@ -29,7 +30,12 @@ function scales(spec) {
       max: spec.unit === "percent" ? 1 : undefined,
       border: { display: false },
       grid: { color: colour("--line") },
-      ticks: { color, maxTicksLimit: 6, precision: counts ? 0 : undefined, callback: (v) => short(v) },
+      ticks: {
+        color,
+        maxTicksLimit: 6,
+        precision: counts ? 0 : undefined,
+        callback: (v) => short(v),
+      },
     },
   };
 }
@@ -51,7 +57,7 @@ function draw(canvas) {
     pointHitRadius: 10,
   }));
   const labels = { color: colour("--quiet"), boxWidth: 10, boxHeight: 10 };
-  return new Chart(canvas, {
+  return new window.Chart(canvas, {
     type: spec.kind,
     data: { labels: spec.labels, datasets },
     options: {
@@ -94,7 +100,11 @@ function tableOf(spec) {
     return element("tr", {}, element("th", { scope: "row" }, label), ...cells);
   });
   const head = element("thead", {}, element("tr", {}, element("td", {}), ...heads));
-  return element("div", { className: "result" }, element("table", {}, head, element("tbody", {}, ...rows)));
+  return element(
+    "div",
+    { className: "result" },
+    element("table", {}, head, element("tbody", {}, ...rows)),
+  );
 }
 
 function drawAll() {
@@ -106,7 +116,7 @@ const canvases = [...document.querySelectorAll("canvas[data-chart]")];
 for (const canvas of canvases) {
   canvas.closest(".panel").querySelector("details").append(tableOf(specs[canvas.dataset.chart]));
 }
-Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+window.Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 drawAll();
 // The admin changes between light and dark by a class on the root.
 new MutationObserver(drawAll).observe(document.documentElement, { attributeFilter: ["class"] });

@@ -52,7 +52,8 @@ function prepareDesk() {
   document.querySelector("#run-trial").addEventListener("click", runTrial);
   desk.addEventListener("input", () => (edited = true));
   desk.addEventListener("submit", () => (edited = false));
-  for (const name of ["question", "query"]) desk.elements[name].addEventListener("change", runTrial);
+  for (const name of ["question", "query"])
+    desk.elements[name].addEventListener("change", runTrial);
   addEventListener("beforeunload", (event) => edited && event.preventDefault());
   if (desk.elements.query.value.trim()) runTrial();
 }

@@ -19,7 +19,10 @@ function globPattern(glob) {
 }
 
 function hiddenPaths() {
-  return hide.value.split("\n").map((line) => line.trim()).filter(Boolean);
+  return hide.value
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 }
 
 function toggleHidden(path) {
@@ -30,13 +33,17 @@ function toggleHidden(path) {
 
 function filterOn(path) {
   const condition = `${JSON.stringify(path)}: {"$user": ${JSON.stringify(path.split(".").pop())}}`;
-  if (rows.value.trim()) rows.setRangeText(JSON.stringify(path), rows.selectionStart, rows.selectionEnd, "end");
+  if (rows.value.trim())
+    rows.setRangeText(JSON.stringify(path), rows.selectionStart, rows.selectionEnd, "end");
   else rows.value = `{${condition}}`;
   rows.focus();
 }
 
 function makePicker(input, title, onPick) {
-  const box = Object.assign(document.createElement("details"), { className: "picker", hidden: true });
+  const box = Object.assign(document.createElement("details"), {
+    className: "picker",
+    hidden: true,
+  });
   const summary = Object.assign(document.createElement("summary"), { textContent: title });
   const chips = Object.assign(document.createElement("div"), { className: "chips" });
   box.open = input !== rows;
@@ -46,7 +53,11 @@ function makePicker(input, title, onPick) {
   return (names, isChosen) => {
     const focused = chips.contains(document.activeElement) && document.activeElement.textContent;
     const buttons = names.map((name) => {
-      const button = Object.assign(document.createElement("button"), { type: "button", className: "chip", textContent: name });
+      const button = Object.assign(document.createElement("button"), {
+        type: "button",
+        className: "chip",
+        textContent: name,
+      });
       if (isChosen) button.setAttribute("aria-pressed", isChosen(name));
       button.addEventListener("click", () => {
         onPick(name);
@@ -71,7 +82,10 @@ function render() {
   const pattern = globPattern(collection.value);
   const all = [...known.keys()];
   const matched = all.filter((name) => pattern.test(name));
-  const near = all.length > MAX_CHOICES ? all.filter((name) => pattern.test(name) || name.includes(collection.value)) : all;
+  const near =
+    all.length > MAX_CHOICES
+      ? all.filter((name) => pattern.test(name) || name.includes(collection.value))
+      : all;
   const chips = pickers.collections(near.slice(0, MAX_CHOICES), (name) => pattern.test(name));
   if (near.length > MAX_CHOICES) chips.append(texts.more);
 
@@ -84,7 +98,7 @@ function render() {
 async function load() {
   const chosen = source.value;
   const response = chosen && (await fetch(`${texts.url}?source=${encodeURIComponent(chosen)}`));
-  const fields = response && response.ok ? await response.json() : {};
+  const fields = response?.ok ? await response.json() : {};
   if (chosen !== source.value) return;
   known = new Map(Object.entries(fields));
   render();

@@ -36,11 +36,7 @@ export function downloadMenu(turnId) {
     };
     return h("button", { type: "button", onclick }, name);
   };
-  const note = h(
-    "p.muted",
-    {},
-    gettext("Every row, up to a million, not only those shown."),
-  );
+  const note = h("p.muted", {}, gettext("Every row, up to a million, not only those shown."));
   const items = h("div.menu-items", {}, FORMATS.map(choice), note);
   const menu = h("details.menu.downloads", {}, summary, items);
   return menu;
