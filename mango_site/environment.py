@@ -84,7 +84,9 @@ def log_level() -> str:
 def database_from(home: Path) -> dict[str, Any]:
     """Django's own database: DATABASE_URL, or else a SQLite file in `home`."""
     url = os.environ.get("DATABASE_URL")
-    database = _parse(url) if url else {"ENGINE": SQLITE, "NAME": home / "mango.sqlite3"}
+    database: dict[str, Any] = (
+        _parse(url) if url else {"ENGINE": SQLITE, "NAME": home / "mango.sqlite3"}
+    )
     if database["ENGINE"] == SQLITE:
         database["OPTIONS"] = {
             # A transaction that began by reading fails at once, unretried, when it tries to write.
