@@ -1,4 +1,3 @@
-import gc
 import shutil
 import subprocess
 import sys
@@ -26,8 +25,9 @@ async def test_another_embedder_embeds_again_even_at_the_same_size(tmp_path):
 
 
 async def test_a_damaged_index_loses_nothing(tmp_path):
-    await ChromaAgentMemory(tmp_path / "old", embedder=WordEmbedder()).import_all(ENTRIES)
-    gc.collect()
+    # Kept open, or it could close and remove its journal in the middle of the copy.
+    old = ChromaAgentMemory(tmp_path / "old", embedder=WordEmbedder())
+    await old.import_all(ENTRIES)
     shutil.copytree(tmp_path / "old", tmp_path / "new")
     (tmp_path / "new/chroma/chroma.sqlite3").write_bytes(b"rubbish" * 1000)
     memory = ChromaAgentMemory(tmp_path / "new", embedder=WordEmbedder())
