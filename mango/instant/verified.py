@@ -110,14 +110,26 @@ class _Matcher:
         fits = []
         try:
             for filling in template.fits(self._tokens) if len(self._tokens) <= MAX_TOKENS else ():
+                if exact and not all(self._says_its_own(*filled) for filled in filling):
+                    continue
                 values = await self._ground(template, filling)
                 if values is not None and (not exact or all(map(_is_unchanged, values))):
                     fits.append(_Fit(example, template.filled(values), values))
+                    if exact:
+                        break
         except (QueryError, AccessDenied):
             fits = []
         if exact:
-            fits = fits[:1] or [_Fit(example, template.args)]
+            fits = fits or [_Fit(example, template.args)]
         return [fit for fit in fits if await may_see(self._as_asked(fit), self._gateway)]
+
+    def _says_its_own(self, slot: Slot, run: Run) -> bool:
+        """Spares the database a search for each other way to cut up the example's own words."""
+        own = (slot.text, str(slot.value))
+        return slot.kind != "value" or value_key(self._said(run)) in map(value_key, own)
+
+    def _said(self, run: Run) -> str:
+        return self._question[self._tokens[run[0]].start : self._tokens[run[1] - 1].end]
 
     def _as_asked(self, fit: _Fit) -> TrainingEntry:
         return replace(fit.example, question=self._question, phrasings=(), tool_args=fit.args)
@@ -130,7 +142,7 @@ class _Matcher:
             token = self._tokens[first]
             value: Any = token.period if slot.kind == "period" else token.number
             if slot.kind == "value":
-                said = self._question[token.start : self._tokens[end - 1].end]
+                said = self._said((first, end))
                 value = await self._stored_value(template, slot, said, at_start=first == 0)
             if value is None:
                 return None
