@@ -114,10 +114,10 @@ class Template:
 
 def may_fit(example: TrainingEntry, core: Counter[str], clock: Clock) -> bool:
     """Rules most examples out by their words alone, which is far quicker than finding slots."""
-    said = fold(ejson.dumps([example.tool_args, example.slots]))
+    said, hour = fold(_query_and_slots(example)), _hour_of(clock)
     # A word that begins like nothing in the query cannot be the value of a slot.
     return any(
-        all(key in core or start in said for key, start in _plain_words(question, _hour_of(clock)))
+        all(key in core or start in said for key, start in _plain_words(question, hour))
         for question in (example.question, *example.phrasings)
     )
 
@@ -128,14 +128,19 @@ def _plain_words(question: str, clock: Clock) -> tuple[tuple[str, str], ...]:
     return tuple((key, word_key(token.text)[:3]) for token in tokens for key in core_keys([token]))
 
 
+def _query_and_slots(example: TrainingEntry) -> str:
+    return ejson.dumps([example.tool_args, example.slots])
+
+
 def _hour_of(clock: Clock) -> Clock:
     """So that templates are reused: their periods serve only as names and as dates."""
     return replace(clock, now=clock.now.replace(minute=0, second=0, microsecond=0))
 
 
 def template_of(example: TrainingEntry, clock: Clock) -> Template:
-    stored = ejson.dumps([example.tool_args, example.slots])
-    return _template((example.question, *example.phrasings), stored, _hour_of(clock))
+    return _template(
+        (example.question, *example.phrasings), _query_and_slots(example), _hour_of(clock)
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -93,14 +93,16 @@ class HttpLlmService(LLMService):
         )
         loop = asyncio.get_running_loop()
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
-
         arrived: list[str] = []
 
+        def receive(batch: list[str]) -> None:
+            for text in batch:
+                pieces.put_nowait(text)
+
         def pass_on() -> None:
-            batch = arrived.copy()
-            arrived.clear()
             if not loop.is_closed():
-                loop.call_soon_threadsafe(lambda: [*map(pieces.put_nowait, batch)])
+                loop.call_soon_threadsafe(receive, arrived.copy())
+            arrived.clear()
 
         def hand_over(text: str) -> None:
             # Words that came in one read wake the caller's loop once.
